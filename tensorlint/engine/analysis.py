@@ -12,10 +12,10 @@ from tensorlint.facts.lineage import Site
 from tensorlint.interpreter.entries import interpret
 from tensorlint.interpreter.references import references
 from tensorlint.project.resolver import Project
+from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.catalogue import all_rules
-from tensorlint.rules.report import Remedy, Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 
 def analyse(

@@ -11,7 +11,7 @@ from tensorlint.facts.join import join
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Scalar, Seq, ShapeValue, Unknown, Value
-from tensorlint.rules.review import Review
+from tensorlint.rules._core.review import Review
 
 _ASSUMPTIONS = {
     Assumed.KIND: "a tensor",

@@ -6,7 +6,7 @@ import importlib
 import os
 from functools import cache
 
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.rule import Rule
 
 
 @cache

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import sys
 
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.catalogue import all_rules
-from tensorlint.rules.rule import Rule
 
 _INTRODUCTION = """\
 # Rules

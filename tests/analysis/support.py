@@ -11,8 +11,8 @@ from tensorlint.engine.notes import assigned_values, describe
 from tensorlint.interpreter.entries import interpret
 from tensorlint.project.resolver import Project, forget
 from tensorlint.project.store import IRStore
+from tensorlint.rules._core.review import Review
 from tensorlint.rules.catalogue import all_rules
-from tensorlint.rules.review import Review
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlint import ir
 from tensorlint.events import Applied, Called
-from tensorlint.rules.review import Review
+from tensorlint.rules._core.review import Review
 
 
 def keyword(call: ir.Call, name: str) -> ir.Keyword | None:

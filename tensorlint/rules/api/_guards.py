@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tensorlint import ir
-from tensorlint.rules.nesting import enclosing
+from tensorlint.rules._queries.nesting import enclosing
 
 _ASKS_RELEASE = re.compile(
     r"(?i:version|\bver\b|_ver\b|(torch|pt|vision)\w*?(_[gl][et]_|greater|less|least|older|newer|\d))"

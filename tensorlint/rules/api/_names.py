@@ -6,7 +6,7 @@ import os
 from functools import cache
 from typing import NamedTuple
 
-from tensorlint.rules.review import Review
+from tensorlint.rules._core.review import Review
 
 Version = tuple[int, int]
 

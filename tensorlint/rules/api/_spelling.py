@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tensorlint import ir
 from tensorlint.events import Referenced
-from tensorlint.rules.report import Splice
-from tensorlint.rules.review import Review
+from tensorlint.rules._core.report import Splice
+from tensorlint.rules._core.review import Review
 
 _INNER_MODULES = ("autocast_mode", "grad_scaler", "clip_grad", "weight_norm", "serialization")
 

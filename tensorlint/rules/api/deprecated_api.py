@@ -27,14 +27,14 @@ from tensorlint import ir
 from tensorlint.events import Applied, Called, Referenced
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.api._arguments import method_of_first
 from tensorlint.rules.api._changes import DEPRECATED, REMOVED
 from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import TENSOR, applies
 from tensorlint.rules.api._spelling import public_name, respelled
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS802", "deprecated-api", fixable=True)
 

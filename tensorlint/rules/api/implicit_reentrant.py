@@ -23,13 +23,13 @@ Limits: nothing is reported before torch 2.1, which does not ask for the argumen
 from collections.abc import Iterator
 
 from tensorlint.events import Referenced
+from tensorlint.rules._core.edits import add_keyword
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.api._arguments import keyword
 from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import applies
-from tensorlint.rules.edits import add_keyword
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS804", "implicit-reentrant", fixable=True)
 

@@ -36,15 +36,15 @@ from tensorlint.facts.lineage import OPAQUE, PARAMETER, Site
 from tensorlint.facts.objects import Class, Instance
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules.api._arguments import method_of_first
 from tensorlint.rules.api._changes import REMOVED
 from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import TENSOR, applies, is_covered, table
 from tensorlint.rules.api._spelling import respelled
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors
 
 RULE = Rule("TNS801", "no-such-api", fixable=True)
 

@@ -25,11 +25,11 @@ from collections.abc import Iterator
 
 from tensorlint import ir
 from tensorlint.events import Referenced
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import applies
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS806", "pretrained-argument", fixable=True)
 

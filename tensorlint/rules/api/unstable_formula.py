@@ -30,12 +30,12 @@ from tensorlint.events import Applied, Referenced
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Value
-from tensorlint.rules.edits import rename_method
-from tensorlint.rules.nesting import enclosing
-from tensorlint.rules.report import Remedy, Report, Splice, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, producer
+from tensorlint.rules._core.edits import rename_method
+from tensorlint.rules._core.report import Remedy, Report, Splice, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import ancestors, producer
+from tensorlint.rules._queries.nesting import enclosing
 
 RULE = Rule("TNS805", "unstable-formula", fixable=True)
 

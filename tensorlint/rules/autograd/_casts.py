@@ -6,8 +6,8 @@ from tensorlint.events import Backward, Called
 from tensorlint.facts.lineage import OPAQUE, Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.rules.gradients import in_graph, is_loss_op
-from tensorlint.rules.review import Review, values_in
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._queries.gradients import in_graph, is_loss_op
 
 _SELECTORS = ("index", "indices", "target", "mask", "condition", "repeats", "lengths", "ids")
 _COMPUTING = ("?", "linear", "matmul", "mean", "conv1d", "conv2d")

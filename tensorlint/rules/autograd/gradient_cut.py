@@ -30,12 +30,13 @@ from tensorlint.events import Applied, Assigned, Backward, Called
 from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Scalar, Value
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import LOSS_KEYS, computes_a_loss, in_graph, reaches_loss
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.trails import grad_trail, name_of
 from tensorlint.rules.autograd._casts import severing_casts
-from tensorlint.rules.gradients import LOSS_KEYS, computes_a_loss, in_graph, reaches_loss
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, grad_trail, name_of
 
 RULE = Rule("TNS402", "gradient-cut", guard=True)
 

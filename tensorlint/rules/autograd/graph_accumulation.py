@@ -31,11 +31,12 @@ from tensorlint.events import Accumulated, Applied, Backward, Called, Context, P
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Value
-from tensorlint.rules.gradients import descendants, loss_origins
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, grad_trail
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.trails import grad_trail
 
 RULE = Rule("TNS404", "graph-accumulation")
 

@@ -24,11 +24,11 @@ from collections.abc import Iterator
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed
-from tensorlint.rules.failures import is_certain
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import grad_trail, spelling
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.trails import grad_trail, spelling
 
 RULE = Rule("TNS403", "inplace-on-leaf", guard=True)
 

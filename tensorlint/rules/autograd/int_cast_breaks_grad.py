@@ -29,6 +29,11 @@ from tensorlint.events import Applied, Assigned, Backward, Returned
 from tensorlint.facts.dtypes import UINT8
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.trails import grad_trail, name_of
 from tensorlint.rules.autograd._casts import (
     carries_values,
     cast_source,
@@ -36,11 +41,6 @@ from tensorlint.rules.autograd._casts import (
     starving_look_up,
     uncast_forms,
 )
-from tensorlint.rules.gradients import descendants, loss_origins
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import grad_trail, name_of
 
 RULE = Rule("TNS401", "int-cast-breaks-grad", guard=True)
 

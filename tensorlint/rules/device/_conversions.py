@@ -9,9 +9,10 @@ from tensorlint.events import Applied, Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Seq
-from tensorlint.rules.edits import add_method, holder_node, operand_node
-from tensorlint.rules.report import Remedy, Splice
-from tensorlint.rules.trails import ancestors, subject
+from tensorlint.rules._core.edits import add_method, holder_node, operand_node
+from tensorlint.rules._core.report import Remedy, Splice
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.trails import subject
 
 NUMPY_METHOD = "torch.Tensor.numpy"
 

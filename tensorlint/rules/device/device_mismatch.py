@@ -31,12 +31,13 @@ from tensorlint.events import Discarded, Failed, encloses
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.edits import add_keyword, add_method, dotted_text, operand_node
-from tensorlint.rules.failures import failure_report, is_chosen_by_device, is_placeholder
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import chain, device_trail, subject
+from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report, is_chosen_by_device, is_placeholder
+from tensorlint.rules._queries.lineage import chain
+from tensorlint.rules._queries.trails import device_trail, subject
 
 RULE = Rule("TNS205", "device-mismatch", guard=True, fixable=True)
 

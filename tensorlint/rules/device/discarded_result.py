@@ -28,11 +28,11 @@ from tensorlint import ir
 from tensorlint.events import Applied, Discarded
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
-from tensorlint.rules.edits import dotted_text
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import spelling
+from tensorlint.rules._core.edits import dotted_text
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
 

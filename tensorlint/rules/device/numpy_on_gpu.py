@@ -24,12 +24,12 @@ Limits: a warning where the GPU is assumed: a choice between CUDA and the CPU, s
 from collections.abc import Iterator
 
 from tensorlint.events import Failed
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report, is_chosen_by_device
+from tensorlint.rules._queries.trails import device_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
-from tensorlint.rules.failures import failure_report, is_chosen_by_device
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import device_trail
 
 RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True)
 

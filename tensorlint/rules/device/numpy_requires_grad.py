@@ -28,13 +28,13 @@ from collections.abc import Iterator
 
 from tensorlint.events import Failed
 from tensorlint.facts.tensor import Assumed
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report
+from tensorlint.rules._queries.gradients import reaches_loss
+from tensorlint.rules._queries.trails import grad_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
-from tensorlint.rules.failures import failure_report
-from tensorlint.rules.gradients import reaches_loss
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import grad_trail
 
 RULE = Rule("TNS201", "numpy-requires-grad", guard=True, fixable=True)
 

@@ -20,12 +20,12 @@ from collections.abc import Iterator
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2
 from tensorlint.facts.tensor import Assumed
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report
+from tensorlint.rules._queries.trails import dtype_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
-from tensorlint.rules.failures import failure_report
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import dtype_trail
 
 RULE = Rule("TNS204", "numpy-unsupported-dtype", guard=True, fixable=True)
 

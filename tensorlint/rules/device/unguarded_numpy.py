@@ -21,11 +21,11 @@ Limits: always a warning; it shows a risk, not a fault. Values not known to be t
 from collections.abc import Iterator
 
 from tensorlint.events import Applied
+from tensorlint.rules._core.edits import add_method, operand_node
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.device._conversions import guards
-from tensorlint.rules.edits import add_method, operand_node
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS203", "unguarded-numpy", fixable=True)
 

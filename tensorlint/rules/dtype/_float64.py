@@ -7,7 +7,7 @@ from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import COLLATE
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.trails import chain, is_outside_torch
+from tensorlint.rules._queries.lineage import chain, is_outside_torch
 
 
 def leaked_float64(event: Failed) -> list[Tensor]:

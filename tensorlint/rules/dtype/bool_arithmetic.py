@@ -24,11 +24,11 @@ from tensorlint import ir
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed
-from tensorlint.rules.failures import is_certain
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import dtype_trail
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.trails import dtype_trail
 
 RULE = Rule("TNS305", "bool-arithmetic", guard=True, fixable=True)
 

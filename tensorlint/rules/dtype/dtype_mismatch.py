@@ -26,13 +26,14 @@ from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import Cut
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report, is_certain, is_guarded
+from tensorlint.rules._queries.lineage import chain, is_outside_torch
+from tensorlint.rules._queries.trails import dtype_trail, subject
 from tensorlint.rules.autograd._casts import severing_casts
 from tensorlint.rules.dtype._float64 import leaked_float64
-from tensorlint.rules.failures import failure_report, is_certain, is_guarded
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import chain, dtype_trail, is_outside_torch, subject
 
 RULE = Rule("TNS303", "dtype-mismatch", guard=True)
 

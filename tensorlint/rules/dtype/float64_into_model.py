@@ -27,13 +27,14 @@ from tensorlint import ir
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import FLOAT32
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.rules._core.edits import add_method, operand_node
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report, is_certain
+from tensorlint.rules._queries.lineage import is_outside_torch
+from tensorlint.rules._queries.trails import dtype_trail, subject
 from tensorlint.rules.dtype._float64 import leaked_float64
-from tensorlint.rules.edits import add_method, operand_node
-from tensorlint.rules.failures import failure_report, is_certain
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import dtype_trail, is_outside_torch, subject
 
 RULE = Rule("TNS302", "float64-into-model", guard=True, fixable=True)
 

@@ -27,10 +27,11 @@ from tensorlint.facts.dtypes import EXACT_INTEGERS, FLOAT16, FLOAT32, DType
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Bounds, Tensor
 from tensorlint.facts.values import Const, Seq, Value
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import REARRANGING, producer, spelling, subject, trail
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import REARRANGING, producer
+from tensorlint.rules._queries.trails import spelling, subject, trail
 
 RULE = Rule("TNS304", "precision-loss", guard=True)
 

@@ -22,10 +22,11 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import REARRANGING, producer, spelling
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import REARRANGING, producer
+from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS306", "truncating-cast", opt_in=True)
 

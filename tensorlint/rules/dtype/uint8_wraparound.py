@@ -37,11 +37,12 @@ from tensorlint.facts.dtypes import BOOL, INT8, UINT8
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Scalar, Value
-from tensorlint.rules.edits import add_method, operand_node, written_operands
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, dtype_trail
+from tensorlint.rules._core.edits import add_method, operand_node, written_operands
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.trails import dtype_trail
 
 RULE = Rule("TNS301", "uint8-wraparound", guard=True, fixable=True)
 

@@ -21,10 +21,11 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import chain, name_of, subject
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import chain
+from tensorlint.rules._queries.trails import name_of, subject
 
 RULE = Rule("TNS307", "unchecked-from-numpy", opt_in=True)
 

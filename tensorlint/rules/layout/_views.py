@@ -8,8 +8,8 @@ from typing import Any
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Const, Seq, SliceValue, Value
-from tensorlint.rules.review import Review
-from tensorlint.rules.trails import chain
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._queries.lineage import chain
 
 WHOLE_VIEWS = frozenset(
     {

@@ -23,12 +23,12 @@ from collections.abc import Iterator
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Kind
-from tensorlint.rules.edits import add_method, operand_node
-from tensorlint.rules.failures import failure_report, is_certain
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import subject, trail
+from tensorlint.rules._core.edits import add_method, operand_node
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import failure_report, is_certain
+from tensorlint.rules._queries.trails import subject, trail
 
 RULE = Rule("TNS102", "negative-stride", guard=True, fixable=True)
 

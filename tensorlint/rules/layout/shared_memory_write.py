@@ -33,7 +33,12 @@ from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Cell, Value
-from tensorlint.rules.edits import written_operands
+from tensorlint.rules._core.edits import written_operands
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import REARRANGING, chain, producer
+from tensorlint.rules._queries.trails import name_of, spelling
 from tensorlint.rules.layout._views import (
     WHOLE_VIEWS,
     index_parts,
@@ -42,10 +47,6 @@ from tensorlint.rules.layout._views import (
     picking_index,
     selection,
 )
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import REARRANGING, chain, name_of, producer, spelling
 
 RULE = Rule("TNS103", "shared-memory-write")
 

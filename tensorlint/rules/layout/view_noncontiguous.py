@@ -37,12 +37,13 @@ from tensorlint.events import Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules.edits import rename_method
-from tensorlint.rules.failures import is_certain
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import has_unnamed_extent, trail
+from tensorlint.rules._core.edits import rename_method
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.lineage import has_unnamed_extent
+from tensorlint.rules._queries.trails import trail
 
 RULE = Rule("TNS101", "view-noncontiguous", guard=True, fixable=True)
 

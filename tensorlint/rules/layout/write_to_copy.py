@@ -28,9 +28,9 @@ from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import BOOL
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Seq, Value
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS104", "write-to-copy")
 

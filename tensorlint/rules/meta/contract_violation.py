@@ -20,6 +20,6 @@ The guard does not see inside TorchScript, or calls of a pybind extension: use `
 A `noqa` comment lifts a guard's contract for its line; `expect` always raises.
 """
 
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS010", "contract-violation", linter=False, guard=True)

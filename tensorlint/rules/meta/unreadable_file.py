@@ -15,6 +15,6 @@ The rule stays on whatever `select` says; only `ignore` turns it off. Only a fil
 reported. Under flake8 a syntax error is flake8's own E999 instead.
 """
 
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS001", "unreadable-file")

@@ -17,6 +17,6 @@ runtime guard will find: it skips rules that only the guard reports, and any oth
 for the guard needs `TNS002` added to its list.
 """
 
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS002", "unused-suppression", opt_in=True, fixable=True)

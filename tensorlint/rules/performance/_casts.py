@@ -10,7 +10,7 @@ from tensorlint.facts.devices import device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
-from tensorlint.rules.review import Review
+from tensorlint.rules._core.review import Review
 
 _DTYPE_METHODS = {
     "float": "float32",

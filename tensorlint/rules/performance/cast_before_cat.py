@@ -21,11 +21,11 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.values import Seq
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.trails import spelling
 from tensorlint.rules.performance._casts import conversion, maker
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import spelling
 
 RULE = Rule("TNS903", "cast-before-cat", opt_in=True)
 

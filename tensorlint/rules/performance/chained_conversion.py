@@ -20,10 +20,10 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.tensor import Tensor
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.performance._casts import conversion, goes_to_cpu, written_inline
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS901", "chained-conversion", opt_in=True, fixable=True)
 

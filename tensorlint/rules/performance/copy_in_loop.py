@@ -29,11 +29,11 @@ from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.rules.edits import dotted_text
+from tensorlint.rules._core.edits import dotted_text
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.performance._casts import conversion, goes_to_cpu
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS904", "copy-in-loop", opt_in=True)
 

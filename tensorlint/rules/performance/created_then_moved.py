@@ -21,11 +21,11 @@ from collections.abc import Iterator
 
 from tensorlint import ir
 from tensorlint.events import Applied
-from tensorlint.rules.edits import add_keyword
+from tensorlint.rules._core.edits import add_keyword
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.performance._casts import conversion, goes_to_cpu, written_inline
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
 
 RULE = Rule("TNS906", "created-then-moved", opt_in=True, fixable=True)
 

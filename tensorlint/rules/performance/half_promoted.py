@@ -24,10 +24,11 @@ from tensorlint.events import Applied
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import chain, dtype_trail, spelling
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import chain
+from tensorlint.rules._queries.trails import dtype_trail, spelling
 
 RULE = Rule("TNS905", "half-promoted", opt_in=True)
 

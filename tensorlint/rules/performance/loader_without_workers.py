@@ -30,9 +30,9 @@ from tensorlint.facts.devices import device_of
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const, Seq, Value
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS908", "loader-without-workers", opt_in=True)
 

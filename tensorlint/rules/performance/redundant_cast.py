@@ -23,11 +23,12 @@ from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts.lineage import JOIN
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import REARRANGING, producer
+from tensorlint.rules._queries.trails import dtype_trail
 from tensorlint.rules.performance._casts import Conversion, conversion
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import REARRANGING, dtype_trail, producer
 
 RULE = Rule("TNS902", "redundant-cast", opt_in=True, fixable=True)
 

@@ -32,11 +32,11 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied, Backward, Called, Pass
 from tensorlint.facts.tensor import Tensor
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.trails import spelling
 from tensorlint.rules.performance._casts import goes_to_cpu
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import spelling
 
 RULE = Rule("TNS907", "sync-in-loop", opt_in=True)
 

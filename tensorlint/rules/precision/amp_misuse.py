@@ -34,10 +34,10 @@ from tensorlint.events import Applied, Backward, Called, encloses
 from tensorlint.facts.dtypes import FLOAT16
 from tensorlint.facts.lineage import OPAQUE
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, chain
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import ancestors, chain
 
 RULE = Rule("TNS602", "amp-misuse")
 

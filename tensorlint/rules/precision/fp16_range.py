@@ -32,12 +32,13 @@ from tensorlint.facts.dtypes import FLOAT16
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Value
-from tensorlint.rules.edits import dotted_text, operand_node, written_operands
-from tensorlint.rules.failures import is_certain
-from tensorlint.rules.report import Remedy, Report, Splice
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import dtype_trail, producer, subject
+from tensorlint.rules._core.edits import dotted_text, operand_node, written_operands
+from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.lineage import producer
+from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS601", "fp16-range", guard=True, fixable=True)
 

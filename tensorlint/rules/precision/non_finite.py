@@ -22,6 +22,6 @@ boolean mask. It needs values, so `values=False` turns it off. A function such a
 counts as one op.
 """
 
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.rule import Rule
 
 RULE = Rule("TNS603", "non-finite", linter=False, guard=True)

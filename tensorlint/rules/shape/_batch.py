@@ -6,7 +6,7 @@ from tensorlint.facts import shapes
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const, Value
-from tensorlint.rules.trails import producer
+from tensorlint.rules._queries.lineage import producer
 
 _SHAPE_KEEPING = frozenset(
     {"relu", "dropout", "tanh", "sigmoid", "gelu", "cast", "contiguous", "detach"}

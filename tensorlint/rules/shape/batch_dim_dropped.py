@@ -36,13 +36,13 @@ from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const
-from tensorlint.rules.failures import is_certain
-from tensorlint.rules.gradients import descendants
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.gradients import descendants
+from tensorlint.rules._queries.trails import name_of, spelling, subject
 from tensorlint.rules.shape._batch import flattened_whole
-from tensorlint.rules.trails import name_of, spelling, subject
 
 RULE = Rule("TNS503", "batch-dim-dropped")
 

@@ -25,11 +25,12 @@ from tensorlint.events import Applied
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.shapes import Gap
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.rules.gradients import is_loss_op, reaches_loss
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import chain, producer, shape_trail, subject
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import is_loss_op, reaches_loss
+from tensorlint.rules._queries.lineage import chain, producer
+from tensorlint.rules._queries.trails import shape_trail, subject
 
 RULE = Rule("TNS502", "loss-broadcast", guard=True)
 

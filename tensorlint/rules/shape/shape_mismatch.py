@@ -29,12 +29,13 @@ from tensorlint.facts.lineage import Origin
 from tensorlint.facts.sizes import Symbolic
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Unknown
-from tensorlint.rules.failures import is_certain, is_guarded, is_placeholder
-from tensorlint.rules.report import Report
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import is_certain, is_guarded, is_placeholder
+from tensorlint.rules._queries.lineage import ancestors, chain
+from tensorlint.rules._queries.trails import shape_trail, subject
 from tensorlint.rules.shape._batch import flattened_whole
-from tensorlint.rules.trails import ancestors, chain, shape_trail, subject
 
 RULE = Rule("TNS501", "shape-mismatch", guard=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tensorlint import ir
-from tensorlint.rules.report import Splice
+from tensorlint.rules._core.report import Splice
 
 _REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlint.events import Applied
 from tensorlint.facts.lineage import JOIN, Origin
-from tensorlint.rules.trails import REARRANGING
+from tensorlint.rules._queries.lineage import REARRANGING
 
 _GATHERING = frozenset({"cat", "stack", JOIN})
 _KEEPING = REARRANGING | {"cast"}

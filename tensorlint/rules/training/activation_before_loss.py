@@ -25,11 +25,11 @@ from collections.abc import Iterator
 from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts.lineage import Origin
-from tensorlint.rules.edits import operand_node
-from tensorlint.rules.report import Remedy, Report, Splice, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import name_of, subject
+from tensorlint.rules._core.edits import operand_node
+from tensorlint.rules._core.report import Remedy, Report, Splice, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.trails import name_of, subject
 from tensorlint.rules.training._scores import made_only_by
 
 RULE = Rule("TNS702", "activation-before-loss", fixable=True)

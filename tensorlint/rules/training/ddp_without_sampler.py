@@ -34,11 +34,12 @@ from tensorlint.events import Backward, Called, encloses
 from tensorlint.facts.lineage import COLLATE
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import ancestors, spelling
-from tensorlint.rules.training._runs import DISTRIBUTED, LOADER, is_handed
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.trails import spelling
+from tensorlint.rules._queries.training import DISTRIBUTED, LOADER, is_handed
 
 RULE = Rule("TNS706", "ddp-without-sampler")
 

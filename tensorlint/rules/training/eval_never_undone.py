@@ -42,12 +42,12 @@ from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.gradients import reaches_loss
-from tensorlint.rules.nesting import enclosing
-from tensorlint.rules.report import Report, Step
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.training._runs import (
+from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import reaches_loss
+from tensorlint.rules._queries.nesting import enclosing
+from tensorlint.rules._queries.training import (
     EVAL,
     MODULE_CALL,
     TRAIN,

@@ -25,11 +25,11 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.values import Const
-from tensorlint.rules.edits import rename_method
-from tensorlint.rules.report import Remedy, Report, Step
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.trails import name_of, subject
+from tensorlint.rules._core.edits import rename_method
+from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.trails import name_of, subject
 from tensorlint.rules.training._scores import made_only_by
 
 RULE = Rule("TNS703", "loss-without-activation", fixable=True)

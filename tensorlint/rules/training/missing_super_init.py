@@ -30,9 +30,9 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import External
-from tensorlint.rules.report import Remedy, Report
-from tensorlint.rules.review import Review
-from tensorlint.rules.rule import Rule
+from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.rule import Rule
 from tensorlint.rules.training._lines import line_before
 
 RULE = Rule("TNS707", "missing-super-init", fixable=True)

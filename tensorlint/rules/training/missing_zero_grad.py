@@ -34,12 +34,11 @@ from tensorlint.events import Assigned, Backward, Called, Discarded, Event, Pass
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.rules.edits import dotted_text
-from tensorlint.rules.report import Remedy, Report, Step
-from tensorlint.rules.review import Review, values_in
-from tensorlint.rules.rule import Rule
-from tensorlint.rules.training._lines import line_after
-from tensorlint.rules.training._runs import (
+from tensorlint.rules._core.edits import dotted_text
+from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.training import (
     STEPS,
     around,
     code_of,
@@ -47,6 +46,7 @@ from tensorlint.rules.training._runs import (
     repeats,
     stepped,
 )
+from tensorlint.rules.training._lines import line_after
 
 RULE = Rule("TNS701", "missing-zero-grad", fixable=True)
 

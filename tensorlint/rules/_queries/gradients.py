@@ -8,8 +8,8 @@ from tensorlint.events import Assigned, Backward, Context, Returned
 from tensorlint.facts.lineage import Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.rules.review import Review, origins_in
-from tensorlint.rules.trails import ancestors
+from tensorlint.rules._core.review import Review, origins_in
+from tensorlint.rules._queries.lineage import ancestors
 
 LOSS_KEYS = (
     *("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "nll_loss", "kl_div"),

@@ -1,63 +1,19 @@
-"""Looking back along the lineage for the step that made a value what it is."""
+"""Telling the user which steps made a value what it is."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from tensorlint import ir
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.lineage import COLLATE, JOIN, PARAMETER, Origin, Site
-from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Value
-from tensorlint.rules.report import Step
-from tensorlint.rules.review import values_in
+from tensorlint.facts.tensor import Tensor
+from tensorlint.rules._core.report import Step
+from tensorlint.rules._queries.lineage import chain
 
-# These hand on their input's values, at most rearranged or selected.
-REARRANGING = frozenset(
-    {
-        *("view", "reshape", "flatten", "squeeze", "unsqueeze", "transpose", "permute", "expand"),
-        *("contiguous", "clone", "copy", "getitem", "detach", "data", "numpy", "from_numpy"),
-        *("cat", "stack", JOIN),
-    }
-)
 _LONGEST_TRAIL = 5
 _LONGEST_SPELLING = 40
-
-
-def ancestors(
-    value: Value, follow: Callable[[Origin], bool] = lambda origin: True
-) -> Iterator[Value]:
-    """The value and what it was computed from, nearest first, through steps that `follow`."""
-    found, seen = [value], {id(value)}
-    for value in found:
-        yield value
-        if value.origin is not None and follow(value.origin):
-            for source in value.origin.inputs:
-                if id(source) not in seen:
-                    seen.add(id(source))
-                    found.append(source)
-
-
-def producer(value: Value, through: frozenset[str] = REARRANGING) -> Origin | None:
-    """The step that computed the values, looking through those that only pass them on."""
-    origin = value.origin
-    while origin is not None and origin.op in through and origin.inputs:
-        origin = origin.inputs[0].origin
-    return origin
-
-
-def chain(tensor: Tensor, holds: Callable[[Tensor], object]) -> list[Tensor]:
-    """From the first tensor of which a fact holds, down to `tensor`."""
-    found = [tensor]
-    while (origin := found[-1].origin) is not None:
-        given = [inner for value in origin.arguments.values() for inner in values_in(value)]
-        sources = (s for s in (*origin.inputs, *given) if isinstance(s, Tensor) and s.origin)
-        source = next((s for s in sources if s.origin is not origin and holds(s)), None)
-        if source is None:
-            break
-        found.append(source)
-    return found[::-1]
 
 
 def trail(tensor: Tensor, holds: Callable[[Tensor], object], made: str) -> list[Step]:
@@ -142,13 +98,3 @@ def subject(event: Applied | Failed) -> str:
     if event.layer is None or event.key == "model" or event.layer.class_name in text:
         return text
     return f"{text} ({event.layer.class_name})"
-
-
-def has_unnamed_extent(tensor: Tensor) -> bool:
-    """A convolution whose kernel is unknown may well leave a single pixel."""
-    is_convolved = tensor.origin is not None and tensor.origin.op.startswith("conv")
-    return is_convolved and "?" in shapes.show(tensor.shape[2:])
-
-
-def is_outside_torch(tensor: Tensor) -> bool:
-    return tensor.kind not in (Kind.TORCH, Kind.MAYBE)

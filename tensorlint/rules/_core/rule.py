@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from tensorlint.rules.report import Report
-    from tensorlint.rules.review import Review
+    from tensorlint.rules._core.report import Report
+    from tensorlint.rules._core.review import Review
 
     Check = Callable[[Any, Review], Iterable[Report]]
 

@@ -8,7 +8,7 @@ from tensorlint import ir
 from tensorlint.events import Called, Event, Pass
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value
-from tensorlint.rules.review import Review, values_in
+from tensorlint.rules._core.review import Review, values_in
 
 MODULE_CALL = "torch.nn.Module.__call__"
 EVAL = "torch.nn.Module.eval"

@@ -10,10 +10,10 @@ from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
-from tensorlint.rules.edits import holder_node, operand_node
-from tensorlint.rules.nesting import enclosing
-from tensorlint.rules.report import Remedy, Report, Step
-from tensorlint.rules.trails import chain
+from tensorlint.rules._core.edits import holder_node, operand_node
+from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._queries.lineage import chain
+from tensorlint.rules._queries.nesting import enclosing
 
 _DEVICE_TEST = re.compile("cpu|gpu|cuda|device", re.IGNORECASE)
 

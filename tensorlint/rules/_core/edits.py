@@ -6,8 +6,8 @@ from tensorlint import ir
 from tensorlint.events import Applied, Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.values import Value
-from tensorlint.rules.report import Remedy, Splice
-from tensorlint.rules.review import values_in
+from tensorlint.rules._core.report import Remedy, Splice
+from tensorlint.rules._core.review import values_in
 
 _PRIMARY = (ir.Name, ir.Attribute, ir.Call, ir.Subscript)
 

@@ -1,0 +1,1 @@
+"""What rules ask of lineage, conditions and training state."""
