@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
@@ -11,10 +10,8 @@ from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Role, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter import hints
+from tensorlint.interpreter.state import State
 from tensorlint.library import weights
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
 # Parameters of `forward` that by their names are settings, not tensors.
@@ -24,9 +21,7 @@ _NOT_A_TENSOR = re.compile(
 )
 
 
-def unknown_arguments(
-    vm: Interpreter, function: Function, instance: Instance | None
-) -> dict[str, Value]:
+def unknown_arguments(vm: State, function: Function, instance: Instance | None) -> dict[str, Value]:
     node = function.node
     parameters = list(node.parameters)
     variables: dict[str, Value] = {}
@@ -52,7 +47,7 @@ def unknown_arguments(
     return variables
 
 
-def _argument(vm: Interpreter, function: Function, parameter: ir.Parameter, role: Role) -> Value:
+def _argument(vm: State, function: Function, parameter: ir.Parameter, role: Role) -> Value:
     name = parameter.name
     if _NOT_A_TENSOR.search(name) and parameter.annotation is None:
         role = Role.ARGUMENT

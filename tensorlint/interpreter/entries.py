@@ -12,9 +12,10 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.tensor import Assumed
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
-from tensorlint.interpreter import functions, instances
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.interpreter import Interpreter
+from tensorlint.interpreter.objects import functions, instances
+from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
 from tensorlint.project.resolver import Project
@@ -43,7 +44,7 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
     return events
 
 
-def _forget_rebound_globals(vm: Interpreter) -> None:
+def _forget_rebound_globals(vm: State) -> None:
     """Any function may have run before the one being checked."""
     variables = vm.globals.vars
     for value in vm.defined.values():
@@ -86,7 +87,7 @@ def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
     return finished[::-1]
 
 
-def _run_apart(vm: Interpreter, unit: Function | Class) -> None:
+def _run_apart(vm: State, unit: Function | Class) -> None:
     variables, mark, modes = vm.globals.vars, vm.heap.mark(), vm.modes
     vm.globals.vars = variables.copy()
     if isinstance(unit, Class):
@@ -97,7 +98,7 @@ def _run_apart(vm: Interpreter, unit: Function | Class) -> None:
     vm.globals.vars, vm.modes = variables, modes
 
 
-def _run_class(vm: Interpreter, cls: Class) -> None:
+def _run_class(vm: State, cls: Class) -> None:
     methods: list[Function | Class] = [
         method for node in cls.node.body if isinstance(method := vm.defined.get(node), Function)
     ]
@@ -126,7 +127,7 @@ def _run_class(vm: Interpreter, cls: Class) -> None:
                 _place(vm, instance, cls)
 
 
-def _generic_instance(vm: Interpreter, cls: Class) -> Instance:
+def _generic_instance(vm: State, cls: Class) -> Instance:
     instance = instances.blank(cls, classes.library_class(cls))
     instance.is_generic = True
     initialiser, site = cls.member("__init__"), Site(vm.source, cls.node, None)
@@ -141,7 +142,7 @@ def _generic_instance(vm: Interpreter, cls: Class) -> Instance:
     return instance
 
 
-def _place(vm: Interpreter, instance: Instance, cls: Class) -> None:
+def _place(vm: State, instance: Instance, cls: Class) -> None:
     if instance.is_module:
         # A module that overrides `to` may well move its plain attributes itself.
         device = None if any(cls.member(name) for name in _OWN_MOVES) else PERHAPS_GPU
@@ -149,7 +150,7 @@ def _place(vm: Interpreter, instance: Instance, cls: Class) -> None:
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
 
 
-def _forget_changing_state(vm: Interpreter, instance: Instance, shared: set[str]) -> None:
+def _forget_changing_state(vm: State, instance: Instance, shared: set[str]) -> None:
     """Any of the other methods may have run before this one."""
     for name in list(instance.slots):
         value = instance.get(name)
@@ -158,7 +159,7 @@ def _forget_changing_state(vm: Interpreter, instance: Instance, shared: set[str]
             vm.heap.store(instance, name, Unknown("an attribute that methods change", name=name))
 
 
-def _run_entry(vm: Interpreter, function: Function, instance: Instance | None) -> None:
+def _run_entry(vm: State, function: Function, instance: Instance | None) -> None:
     node, modes = function.node, vm.modes
     site = Site(function.scope.source, node, None)
     in_function = instance is not None and instance.library == classes.AUTOGRAD_FUNCTION

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.events import Branch
@@ -12,17 +11,15 @@ from tensorlint.facts.join import join
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
-from tensorlint.interpreter.frames import State
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
+from tensorlint.interpreter.frames import Snapshot
+from tensorlint.interpreter.state import State
 
 
-def capture(vm: Interpreter, mark: int) -> State:
-    return State(vm.frame.scope.vars, vm.heap.changes(mark), vm.modes)
+def capture(vm: State, mark: int) -> Snapshot:
+    return Snapshot(vm.frame.scope.vars, vm.heap.changes(mark), vm.modes)
 
 
-def fork(vm: Interpreter, arms: Sequence[Callable[[], bool]], test: ir.Expr | None = None) -> bool:
+def fork(vm: State, arms: Sequence[Callable[[], bool]], test: ir.Expr | None = None) -> bool:
     """Each arm says whether control reaches its end; so does the result, of any arm."""
     scope, context, modes = vm.frame.scope, vm.context, vm.modes
     entry, mark = scope.vars, vm.heap.mark()
@@ -40,7 +37,7 @@ def fork(vm: Interpreter, arms: Sequence[Callable[[], bool]], test: ir.Expr | No
 
 
 def choose(
-    vm: Interpreter, arms: Sequence[Callable[[], Value]], test: ir.Expr | None = None
+    vm: State, arms: Sequence[Callable[[], Value]], test: ir.Expr | None = None
 ) -> list[Value]:
     """Fork over arms that each give a value."""
     results: list[Value] = []
@@ -56,7 +53,7 @@ def choose(
     return results
 
 
-def merge(vm: Interpreter, ends: Sequence[State]) -> None:
+def merge(vm: State, ends: Sequence[Snapshot]) -> None:
     """Continue from any of `ends`. The heap must be back at the mark they were captured from."""
     merged = ends[0].vars
     if len(ends) > 1:
@@ -79,7 +76,7 @@ def as_left(value: Value, changes: Changes) -> Value:
     return value if value.cell is None else changes.get(value.cell) or current(value)
 
 
-def merge_heaps(vm: Interpreter, paths: Sequence[Changes]) -> None:
+def merge_heaps(vm: State, paths: Sequence[Changes]) -> None:
     write = vm.heap.write
     if len(paths) == 1:
         for cell, value in paths[0].items():
@@ -111,7 +108,7 @@ def merge_heaps(vm: Interpreter, paths: Sequence[Changes]) -> None:
         write(cell, value)
 
 
-def _join_variable(vm: Interpreter, ours: Value, theirs: Value) -> Value:
+def _join_variable(vm: State, ours: Value, theirs: Value) -> Value:
     if ours.cell is not None and ours.cell is theirs.cell:
         return ours  # versions of one thing, which the heap merges
     joined = join(ours, theirs)

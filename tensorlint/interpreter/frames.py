@@ -12,7 +12,7 @@ from tensorlint.facts.objects import Function, Scope
 from tensorlint.facts.values import Value
 
 
-class State(NamedTuple):
+class Snapshot(NamedTuple):
     """The variables, and the heap as changed since some mark."""
 
     vars: dict[str, Value]
@@ -25,8 +25,8 @@ class LoopExits:
         self.mark = mark  # where the current pass began
         self.loop_mark = loop_mark
         self.modes = modes
-        self.continues: list[State] = []
-        self.breaks: list[State] = []
+        self.continues: list[Snapshot] = []
+        self.breaks: list[Snapshot] = []
 
 
 class Frame:

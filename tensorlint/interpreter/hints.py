@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.facts import dtypes, shapes, sizes
@@ -13,11 +12,9 @@ from tensorlint.facts.shapes import Axis, Gap, Shape
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import NONE, External, OneOf, Role, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter.imports import Deferred
+from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.classes import MODULE
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _TENSOR = re.compile(r"torch\.(\w*Tensor|nn\.Parameter)")
 _ARRAY = frozenset({"numpy.ndarray", "numpy.typing.NDArray"})
@@ -25,7 +22,7 @@ _SEQUENCES = frozenset({"list", "List", "Sequence", "Iterable"})
 _JAXTYPING_DTYPES = {name.replace("_", ""): dtype for name, dtype in dtypes.BY_NAME.items()}
 
 
-def refine(vm: Interpreter, value: Unknown, annotation: ir.Expr, scope: Scope) -> Value:
+def refine(vm: State, value: Unknown, annotation: ir.Expr, scope: Scope) -> Value:
     if isinstance(annotation, ir.BinOp):
         sides = [side for side in (annotation.left, annotation.right) if not _is_none(side)]
         return _optional(refine(vm, value, sides[0], scope)) if len(sides) == 1 else value
@@ -45,7 +42,7 @@ def refine(vm: Interpreter, value: Unknown, annotation: ir.Expr, scope: Scope) -
     return value
 
 
-def _subscripted(vm: Interpreter, value: Unknown, annotation: ir.Subscript, scope: Scope) -> Value:
+def _subscripted(vm: State, value: Unknown, annotation: ir.Subscript, scope: Scope) -> Value:
     index = annotation.index
     parts = index.items if isinstance(index, ir.Display) else (index,)
     head = annotation.value

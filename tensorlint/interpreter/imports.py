@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.events import Context
@@ -12,15 +11,13 @@ from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import ProjectModule, Scope
 from tensorlint.facts.values import Const, Dict, External, Scalar, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Frame
+from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.classes import ancestry, canonical
 from tensorlint.library.machine import MODELS
 from tensorlint.ops import tables
 from tensorlint.project.bindings import Bindings, bindings_of
 from tensorlint.project.resolver import Project
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 # Never looked for in the project, which spares most imports a search of the disk.
 _ELSEWHERE = frozenset(
@@ -65,9 +62,7 @@ def external(name: str) -> Value:
 class LazyScope(Scope):
     """The top level of an imported module or class: each name is worked out on first use."""
 
-    def __init__(
-        self, vm: Interpreter, source: ir.Source, body: ir.Block, parent: Scope | None
-    ) -> None:
+    def __init__(self, vm: State, source: ir.Source, body: ir.Block, parent: Scope | None) -> None:
         super().__init__(source, parent)
         self._vm = vm
         self._body = body
@@ -114,7 +109,7 @@ class LazyScope(Scope):
 
 
 class Importer:
-    def __init__(self, vm: Interpreter, project: Project) -> None:
+    def __init__(self, vm: State, project: Project) -> None:
         self._vm = vm
         self._project = project
         self._scopes: dict[ir.Source, Scope] = {vm.source: vm.globals}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from tensorlint import ir
 from tensorlint.facts.devices import Device, device_of
@@ -12,14 +12,12 @@ from tensorlint.facts.dtypes import DType
 from tensorlint.facts.join import join, join_all, prefer_gpu
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Const, Lessons, OneOf, Rank, Test, Unknown, Value, current
-from tensorlint.interpreter import operators
 from tensorlint.interpreter.flow import choose
+from tensorlint.interpreter.objects import operators
+from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _Result = TypeVar("_Result")
 _GPU_OPTION = re.compile("cuda|gpu|cpu|mps|accel|device", re.IGNORECASE)
@@ -35,7 +33,7 @@ def is_gpu_assumption(test: Value) -> bool:
     return isinstance(test, Const) and test.assumed and type(test.value) is bool
 
 
-def under(vm: Interpreter, test: Value, run: Callable[[], _Result]) -> _Result:
+def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:
     """Run the arm that a test of known outcome takes."""
     if not is_gpu_assumption(test):
         return run()
@@ -53,7 +51,7 @@ def negated(value: Value) -> Value:
     return Test(value.if_false, value.if_true) if isinstance(value, Test) else Test()
 
 
-def conditional(vm: Interpreter, node: ir.IfExp) -> Value:
+def conditional(vm: State, node: ir.IfExp) -> Value:
     test = vm.evaluate(node.test)
     outcome = truth(test)
     if outcome is not None:
@@ -84,11 +82,11 @@ def _assumed(value: Value) -> Value:
     return value
 
 
-def boolean(vm: Interpreter, node: ir.BoolOp) -> Value:
+def boolean(vm: State, node: ir.BoolOp) -> Value:
     return _short_circuit(vm, node.op == "and", node.values)
 
 
-def _short_circuit(vm: Interpreter, is_and: bool, operands: tuple[ir.Expr, ...]) -> Value:
+def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Value:
     head = vm.evaluate(operands[0])
     if len(operands) == 1:
         return head
@@ -118,7 +116,7 @@ def _short_circuit(vm: Interpreter, is_and: bool, operands: tuple[ir.Expr, ...])
     return join(head if is_and else _present(head), rest)
 
 
-def _asks_for_gpu(vm: Interpreter, operands: tuple[ir.Expr, ...]) -> bool:
+def _asks_for_gpu(vm: State, operands: tuple[ir.Expr, ...]) -> bool:
     """That there is a GPU, and that the user wants it, is assumed as a whole."""
     return all(_GPU_OPTION.search(vm.frame.scope.source.text_of(node)) for node in operands)
 
@@ -133,7 +131,7 @@ def _present(value: Value) -> Value:
     return join_all(option for option in value.options if not isinstance(option, Const)) or value
 
 
-def comparison(vm: Interpreter, node: ir.Compare) -> Value:
+def comparison(vm: State, node: ir.Compare) -> Value:
     left = vm.evaluate(node.left)
     others = [vm.evaluate(comparator) for comparator in node.comparators]
     if len(others) > 1:
@@ -153,7 +151,7 @@ def comparison(vm: Interpreter, node: ir.Compare) -> Value:
     return Test()
 
 
-def _equality(vm: Interpreter, node: ir.Expr, left: Value, right: Value) -> Value:
+def _equality(vm: State, node: ir.Expr, left: Value, right: Value) -> Value:
     if isinstance(left, Rank) and isinstance(right, Const) and isinstance(rank := right.value, int):
         return Test((lambda: learn_rank(vm, left.of, rank),), ())
     if isinstance(left, DTypeOf) and isinstance(right, DType):

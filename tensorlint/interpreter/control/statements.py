@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tensorlint import ir
 from tensorlint.events import Accumulated, Discarded
@@ -13,19 +13,19 @@ from tensorlint.facts.devices import Device
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Unknown, Value, current
-from tensorlint.interpreter import attributes, functions, hints, items, loops, operators
-from tensorlint.interpreter.conditions import learn, under
-from tensorlint.interpreter.definitions import define_class, define_function
+from tensorlint.interpreter import hints
+from tensorlint.interpreter.control import loops
+from tensorlint.interpreter.control.conditions import learn, under
+from tensorlint.interpreter.control.definitions import define_class, define_function
+from tensorlint.interpreter.control.targets import assign, bind_name
 from tensorlint.interpreter.flow import fork
-from tensorlint.interpreter.targets import assign, bind_name
-from tensorlint.interpreter.unknown_code import last_name
+from tensorlint.interpreter.objects import attributes, functions, items, operators
+from tensorlint.interpreter.objects.unknown_code import last_name
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.numbers import key_of, truth
 from tensorlint.library.switches import UNKNOWN_SWITCH, GradSetting
 from tensorlint.project.bindings import bound_name
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _CATCHES_TORCH_ERRORS = re.compile(
     r"\b(Base)?Exception\b|(Runtime|Type|Value|Index|Attribute)Error"
@@ -37,7 +37,7 @@ _MAY_SWITCH_MODES = re.compile(
 )
 
 
-def _expression(vm: Interpreter, node: ir.ExprStmt) -> bool:
+def _expression(vm: State, node: ir.ExprStmt) -> bool:
     value = vm.evaluate(node.value)
     if isinstance(value, Tensor | Unknown):
         vm.events.append(Discarded(vm.site(node.value), vm.context, value))
@@ -51,7 +51,7 @@ def _expression(vm: Interpreter, node: ir.ExprStmt) -> bool:
     return True
 
 
-def _assign(vm: Interpreter, node: ir.Assign) -> bool:
+def _assign(vm: State, node: ir.Assign) -> bool:
     if node.value is None:
         return True
     value = vm.evaluate(node.value)
@@ -62,7 +62,7 @@ def _assign(vm: Interpreter, node: ir.Assign) -> bool:
     return True
 
 
-def _augmented(vm: Interpreter, node: ir.AugAssign) -> bool:
+def _augmented(vm: State, node: ir.AugAssign) -> bool:
     target, site = node.target, vm.site(node)
     holder = index = None
     if isinstance(target, ir.Subscript):
@@ -83,7 +83,7 @@ def _augmented(vm: Interpreter, node: ir.AugAssign) -> bool:
     return True
 
 
-def _delete(vm: Interpreter, node: ir.Delete) -> bool:
+def _delete(vm: State, node: ir.Delete) -> bool:
     for target in node.targets:
         if isinstance(target, ir.Subscript):
             holder, index = vm.evaluate(target.value), vm.evaluate(target.index)
@@ -104,16 +104,16 @@ def _is_whole_slice(index: ir.Expr) -> bool:
     return isinstance(index, ir.Slice) and not (index.lower or index.upper or index.step)
 
 
-def _return(vm: Interpreter, node: ir.Return) -> bool:
+def _return(vm: State, node: ir.Return) -> bool:
     functions.leave(vm, NONE if node.value is None else vm.evaluate(node.value))
     return False
 
 
-def _raise(vm: Interpreter, node: ir.Raise) -> bool:
+def _raise(vm: State, node: ir.Raise) -> bool:
     return False
 
 
-def _assert(vm: Interpreter, node: ir.Assert) -> bool:
+def _assert(vm: State, node: ir.Assert) -> bool:
     test = vm.evaluate(node.test)
     learn(test, True)
     is_type_test = isinstance(node.test, ir.Call) and last_name(node.test.func) == "isinstance"
@@ -122,18 +122,18 @@ def _assert(vm: Interpreter, node: ir.Assert) -> bool:
     return not (isinstance(node.test, ir.Constant) and not node.test.value)
 
 
-def _jump(vm: Interpreter, node: ir.Jump) -> bool:
+def _jump(vm: State, node: ir.Jump) -> bool:
     loops.jump(vm, node.kind)
     return False
 
 
-def _outer_names(vm: Interpreter, node: ir.OuterNames) -> bool:
+def _outer_names(vm: State, node: ir.OuterNames) -> bool:
     if vm.frame.function is not None:
         vm.frame.outer_names += node.names
     return True
 
 
-def _if(vm: Interpreter, node: ir.If) -> bool:
+def _if(vm: State, node: ir.If) -> bool:
     if last_name(node.test) == "TYPE_CHECKING":
         return vm.execute(node.body)
     test = vm.evaluate(node.test)
@@ -153,7 +153,7 @@ def _if(vm: Interpreter, node: ir.If) -> bool:
     return fork(vm, (arm(True, node.body), arm(False, node.orelse)), node.test)
 
 
-def _only_adds_checkpointing(vm: Interpreter, node: ir.If) -> bool:
+def _only_adds_checkpointing(vm: State, node: ir.If) -> bool:
     """Such an arm computes what the other does, and a stack of layers would run twice for it."""
     if len(node.body) != 1 or not node.orelse:
         return False
@@ -162,7 +162,7 @@ def _only_adds_checkpointing(vm: Interpreter, node: ir.If) -> bool:
     return bool(is_call) and "checkpoint" in vm.frame.scope.source.text_of(node.test)
 
 
-def _while(vm: Interpreter, node: ir.While) -> bool:
+def _while(vm: State, node: ir.While) -> bool:
     is_endless = isinstance(node.test, ir.Constant) and bool(node.test.value)
     if not is_endless and truth(vm.evaluate(node.test)) is False:
         return vm.execute(node.orelse)
@@ -177,7 +177,7 @@ def _while(vm: Interpreter, node: ir.While) -> bool:
     return loops.settle(vm, body, None, vm.site(node), orelse) or not is_endless
 
 
-def _for(vm: Interpreter, node: ir.For) -> bool:
+def _for(vm: State, node: ir.For) -> bool:
     iterable, site = vm.evaluate(node.iterable), vm.site(node)
     source = vm.iterate(iterable, vm.site(node.iterable))
 
@@ -195,7 +195,7 @@ def _for(vm: Interpreter, node: ir.For) -> bool:
     return loops.settle(vm, lambda: body(current(element)), iterable, site, orelse) or True
 
 
-def _with(vm: Interpreter, node: ir.With) -> bool:
+def _with(vm: State, node: ir.With) -> bool:
     modes, context = vm.modes, vm.context
     switched: set[str] = set()
     for item in node.items:
@@ -214,7 +214,7 @@ def _with(vm: Interpreter, node: ir.With) -> bool:
     return alive
 
 
-def _entered(vm: Interpreter, manager: Value, item: ir.WithItem) -> Value:
+def _entered(vm: State, manager: Value, item: ir.WithItem) -> Value:
     if isinstance(manager, Instance) and manager.cls and manager.cls.member("__enter__"):
         return vm.call_method(manager, "__enter__", Arguments(), vm.site(item.context))
     if isinstance(manager, ModeSwitch):
@@ -222,7 +222,7 @@ def _entered(vm: Interpreter, manager: Value, item: ir.WithItem) -> Value:
     return manager
 
 
-def _mode_changes(vm: Interpreter, manager: Value, called: ir.Expr) -> dict[str, Any]:
+def _mode_changes(vm: State, manager: Value, called: ir.Expr) -> dict[str, Any]:
     if isinstance(manager, Device):
         return {"default_device": manager}
     options = attributes.present(manager) if isinstance(manager, OneOf) else [manager]
@@ -239,7 +239,7 @@ def _mode_changes(vm: Interpreter, manager: Value, called: ir.Expr) -> dict[str,
     return dict(UNKNOWN_SWITCH.changes) if is_doubtful else {}
 
 
-def _try(vm: Interpreter, node: ir.Try) -> bool:
+def _try(vm: State, node: ir.Try) -> bool:
     def attempt() -> bool:
         context = vm.context
         if any(_recovers(vm, node, handler) for handler in node.handlers):
@@ -265,7 +265,7 @@ def _try(vm: Interpreter, node: ir.Try) -> bool:
     return vm.execute(node.finalbody) and alive
 
 
-def _recovers(vm: Interpreter, node: ir.Try, handler: ir.Handler) -> bool:
+def _recovers(vm: State, node: ir.Try, handler: ir.Handler) -> bool:
     """A short `try` that catches torch's errors is a probe; a long one only logs a crash."""
     caught = (
         "Exception"
@@ -281,7 +281,7 @@ def _recovers(vm: Interpreter, node: ir.Try, handler: ir.Handler) -> bool:
     return is_short and not runs_program and _CATCHES_TORCH_ERRORS.search(caught) is not None
 
 
-def _match(vm: Interpreter, node: ir.Match) -> bool:
+def _match(vm: State, node: ir.Match) -> bool:
     vm.evaluate(node.subject)
 
     def matching(case: ir.Case) -> Callable[[], bool]:
@@ -299,7 +299,7 @@ def _match(vm: Interpreter, node: ir.Match) -> bool:
     return fork(vm, arms if is_total else [*arms, lambda: True], node.subject)
 
 
-def _import(vm: Interpreter, node: ir.Import) -> bool:
+def _import(vm: State, node: ir.Import) -> bool:
     for alias in node.names:
         name = bound_name(alias)
         module = vm.importer.module(vm.frame.scope.source, alias.name if alias.asname else name)
@@ -307,7 +307,7 @@ def _import(vm: Interpreter, node: ir.Import) -> bool:
     return True
 
 
-def _import_from(vm: Interpreter, node: ir.ImportFrom) -> bool:
+def _import_from(vm: State, node: ir.ImportFrom) -> bool:
     for alias in node.names:
         if alias.name == "*":
             vm.importer.stars.append(node)
@@ -318,7 +318,7 @@ def _import_from(vm: Interpreter, node: ir.ImportFrom) -> bool:
     return True
 
 
-EXECUTORS: dict[type, Callable[[Interpreter, Any], bool]] = {
+EXECUTORS: dict[type, Callable[[State, Any], bool]] = {
     ir.ExprStmt: _expression,
     ir.Assign: _assign,
     ir.AugAssign: _augmented,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import sys
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.events import Called
@@ -14,12 +13,10 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, OneOf, Role, Seq, Unknown, Value, current
+from tensorlint.interpreter.state import State
 from tensorlint.library import pretrained, training, weights
 from tensorlint.library.rows import contents, unknown_result
 from tensorlint.ops import tables
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _OTHER_FRAMEWORKS = (
     "tensorflow",
@@ -74,7 +71,7 @@ def looks_like_model(value: Unknown, site: Site, spelled: str) -> bool:
     ) and uses_torch(site)
 
 
-def reveal_model(vm: Interpreter, value: Unknown | Tensor, site: Site) -> Instance:
+def reveal_model(vm: State, value: Unknown | Tensor, site: Site) -> Instance:
     model = weights.unseen_model(vm, site)
     if isinstance(value, Tensor):  # it was moved or cast before it showed itself to be a module
         target = {"device": value.device} | ({"dtype": value.dtype} if value.dtype else {})
@@ -90,7 +87,7 @@ def reveal_model(vm: Interpreter, value: Unknown | Tensor, site: Site) -> Instan
 
 
 def call_unknown_method(
-    vm: Interpreter, receiver: Value, name: str, arguments: Arguments, site: Site
+    vm: State, receiver: Value, name: str, arguments: Arguments, site: Site
 ) -> Value:
     is_foreign = isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN
     if name == "backward" and len(arguments.positional) == 1 and not is_foreign:
@@ -103,7 +100,7 @@ def call_unknown_method(
     return result
 
 
-def call_unknown(vm: Interpreter, name: str, arguments: Arguments, site: Site) -> Value:
+def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
     """`name` is dotted for a library's function, and empty for an unknown callable."""
     root = name.partition(".")[0]
     is_library = root in sys.stdlib_module_names or (tables.is_tabled(root) and root != "torch")
@@ -116,7 +113,7 @@ def call_unknown(vm: Interpreter, name: str, arguments: Arguments, site: Site) -
     return result
 
 
-def _record(vm: Interpreter, name: str, arguments: Arguments, site: Site) -> Unknown:
+def _record(vm: State, name: str, arguments: Arguments, site: Site) -> Unknown:
     shown = name.lstrip("?.") or last_name(getattr(site.node, "func", None))
     reason = (
         f"the result of `{shown}`, which is not modelled" if shown else "the result of unknown code"
@@ -126,12 +123,12 @@ def _record(vm: Interpreter, name: str, arguments: Arguments, site: Site) -> Unk
     return result
 
 
-def _erase_all(vm: Interpreter, arguments: Arguments) -> None:
+def _erase_all(vm: State, arguments: Arguments) -> None:
     for value in arguments.values():
         erase(vm, value)
 
 
-def erase(vm: Interpreter, value: Value, *, modules: bool = True) -> None:
+def erase(vm: State, value: Value, *, modules: bool = True) -> None:
     """Forget what unknown code could have changed in something that it was given."""
     if isinstance(value, Instance):
         if value.is_module and modules:

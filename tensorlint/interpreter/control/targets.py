@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint import ir
 from tensorlint.events import Assigned
 from tensorlint.facts import sizes
@@ -21,15 +19,13 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter import attributes, items
+from tensorlint.interpreter.objects import attributes, items
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.tensor_state import learn_rank
 
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
-
-def assign(vm: Interpreter, target: ir.Expr, value: Value) -> None:
+def assign(vm: State, target: ir.Expr, value: Value) -> None:
     holder = None
     if isinstance(target, ir.Name):
         _take_name(value, target.id)
@@ -50,7 +46,7 @@ def assign(vm: Interpreter, target: ir.Expr, value: Value) -> None:
         vm.events.append(Assigned(vm.site(target), vm.context, value, holder))
 
 
-def bind_name(vm: Interpreter, name: str, value: Value) -> None:
+def bind_name(vm: State, name: str, value: Value) -> None:
     frame = vm.frame
     scope = frame.scope
     if frame.outer_names and name in frame.outer_names:
@@ -77,7 +73,7 @@ def _take_name(value: Value, name: str) -> None:
         value.name = name
 
 
-def _unpack(vm: Interpreter, target: ir.Display, value: Value) -> list[Value]:
+def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
     count, site = len(target.items), vm.site(target)
     star = next((at for at, item in enumerate(target.items) if type(item) is ir.Starred), None)
     if isinstance(value, ShapeValue):

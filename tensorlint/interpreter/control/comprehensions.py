@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint import ir
 from tensorlint.events import Pass
 from tensorlint.facts.join import join_all
 from tensorlint.facts.objects import Scope
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
-from tensorlint.interpreter.conditions import learn
+from tensorlint.interpreter.control.conditions import learn
+from tensorlint.interpreter.control.loops import should_unroll
+from tensorlint.interpreter.control.targets import assign
 from tensorlint.interpreter.flow import fork
-from tensorlint.interpreter.loops import should_unroll
-from tensorlint.interpreter.targets import assign
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.numbers import sequence_of, truth
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 
 class _Collected:
@@ -29,7 +25,7 @@ class _Collected:
         self.length: Size | None = None
 
 
-def comprehension(vm: Interpreter, node: ir.Comprehension) -> Value:
+def comprehension(vm: State, node: ir.Comprehension) -> Value:
     frame, collected = vm.frame, _Collected()
     outer = frame.scope
     frame.scope = Scope(outer.source, outer)
@@ -48,7 +44,7 @@ def comprehension(vm: Interpreter, node: ir.Comprehension) -> Value:
     return Seq(kind, None, join_all(collected.values), collected.length if kind != "set" else None)
 
 
-def _run_clause(vm: Interpreter, node: ir.Comprehension, index: int, collected: _Collected) -> None:
+def _run_clause(vm: State, node: ir.Comprehension, index: int, collected: _Collected) -> None:
     if index == len(node.clauses):
         if node.key is not None:
             collected.keys.append(vm.evaluate(node.key))
@@ -72,7 +68,7 @@ def _run_clause(vm: Interpreter, node: ir.Comprehension, index: int, collected: 
 
 
 def _filter(
-    vm: Interpreter,
+    vm: State,
     node: ir.Comprehension,
     index: int,
     tests: tuple[ir.Expr, ...],

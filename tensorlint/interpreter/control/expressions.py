@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tensorlint import ir
 from tensorlint.facts.arguments import Arguments
@@ -23,21 +23,20 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter import attributes, calls, conditions, items, methods, operators
-from tensorlint.interpreter.comprehensions import comprehension
+from tensorlint.interpreter.control import conditions
+from tensorlint.interpreter.control.comprehensions import comprehension
+from tensorlint.interpreter.control.targets import assign
 from tensorlint.interpreter.imports import Deferred, forced
-from tensorlint.interpreter.targets import assign
+from tensorlint.interpreter.objects import attributes, calls, items, methods, operators
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.numbers import MOST_ITEMS, key_of, sequence_of
 from tensorlint.ops.call import as_shape
 
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
-
 _TOO_MANY_ITEMS = 2000  # of a literal table, only this many are looked at
 
 
-def _name(vm: Interpreter, node: ir.Name) -> Value:
+def _name(vm: State, node: ir.Name) -> Value:
     scope: Scope = vm.frame.scope
     value = scope.vars.get(node.id)
     while value is None:
@@ -57,18 +56,18 @@ def _has_deferred(value: OneOf) -> bool:
     return any(type(option) is Deferred for option in value.options)
 
 
-def _constant(vm: Interpreter, node: ir.Constant) -> Value:
+def _constant(vm: State, node: ir.Constant) -> Value:
     value = node.value
     if value is None:
         return NONE
     return Const(value, vm.context.gpu_assumed and type(value) is str and value[:4] == "cuda")
 
 
-def _attribute(vm: Interpreter, node: ir.Attribute) -> Value:
+def _attribute(vm: State, node: ir.Attribute) -> Value:
     return attributes.read(vm, vm.evaluate(node.value), node.attr, vm.site(node))
 
 
-def _call(vm: Interpreter, node: ir.Call) -> Value:
+def _call(vm: State, node: ir.Call) -> Value:
     func = node.func
     if type(func) is ir.Attribute:
         receiver = vm.evaluate(func.value)
@@ -78,7 +77,7 @@ def _call(vm: Interpreter, node: ir.Call) -> Value:
     return calls.call(vm, callee, _arguments(vm, node), vm.site(node))
 
 
-def _arguments(vm: Interpreter, node: ir.Call) -> Arguments:
+def _arguments(vm: State, node: ir.Call) -> Arguments:
     positional, more = _spread(vm, node.args) if node.args else ([], None)
     if not node.keywords:
         return tuple.__new__(Arguments, (positional, {}, more, False))
@@ -96,7 +95,7 @@ def _arguments(vm: Interpreter, node: ir.Call) -> Arguments:
     return Arguments(positional, keywords, more, more_keywords)
 
 
-def _spread(vm: Interpreter, nodes: tuple[ir.Expr, ...]) -> tuple[list[Value], Value | None]:
+def _spread(vm: State, nodes: tuple[ir.Expr, ...]) -> tuple[list[Value], Value | None]:
     """The values up to the first `*` of unknown length, and one that stands for the rest."""
     known: list[Value] = []
     rest: list[Value] = []
@@ -115,7 +114,7 @@ def _spread(vm: Interpreter, nodes: tuple[ir.Expr, ...]) -> tuple[list[Value], V
     return known, join_all(rest) if rest else None
 
 
-def _display(vm: Interpreter, node: ir.Display) -> Value:
+def _display(vm: State, node: ir.Display) -> Value:
     known, more = _spread(vm, node.items[:_TOO_MANY_ITEMS])
     if len(node.items) > _TOO_MANY_ITEMS:
         return Seq(node.kind, None)
@@ -128,7 +127,7 @@ def _display(vm: Interpreter, node: ir.Display) -> Value:
     return sequence_of(node.kind, tuple(known))
 
 
-def _dict(vm: Interpreter, node: ir.DictDisplay) -> Value:
+def _dict(vm: State, node: ir.DictDisplay) -> Value:
     entries: dict[Hashable, Value] = {}
     others: list[Value] = []
     for key, entry in islice(zip(node.keys, node.values, strict=True), _TOO_MANY_ITEMS):
@@ -147,44 +146,44 @@ def _dict(vm: Interpreter, node: ir.DictDisplay) -> Value:
     return Dict(entries, join_all(others))
 
 
-def _subscript(vm: Interpreter, node: ir.Subscript) -> Value:
+def _subscript(vm: State, node: ir.Subscript) -> Value:
     value = vm.evaluate(node.value)
     index = vm.evaluate(node.index)
     return items.read(vm, current(value), index, vm.site(node))
 
 
-def _slice(vm: Interpreter, node: ir.Slice) -> Value:
+def _slice(vm: State, node: ir.Slice) -> Value:
     parts = (node.lower, node.upper, node.step)
     return SliceValue(*(NONE if part is None else vm.evaluate(part) for part in parts))
 
 
-def _binary(vm: Interpreter, node: ir.BinOp) -> Value:
+def _binary(vm: State, node: ir.BinOp) -> Value:
     left = vm.evaluate(node.left)
     right = vm.evaluate(node.right)
     return operators.binary(vm, node.op, current(left), right, vm.site(node))
 
 
-def _unary(vm: Interpreter, node: ir.UnaryOp) -> Value:
+def _unary(vm: State, node: ir.UnaryOp) -> Value:
     operand = vm.evaluate(node.operand)
     if node.op == "not":
         return conditions.negated(operand)
     return operators.unary(vm, node.op, operand, vm.site(node))
 
 
-def _named(vm: Interpreter, node: ir.NamedExpr) -> Value:
+def _named(vm: State, node: ir.NamedExpr) -> Value:
     value = vm.evaluate(node.value)
     assign(vm, node.target, value)
     return value
 
 
-def _lambda(vm: Interpreter, node: ir.Lambda) -> Value:
+def _lambda(vm: State, node: ir.Lambda) -> Value:
     function = Function(node.function, vm.frame.scope)
     if vm.frame.scope.source is vm.source:
         vm.defined.setdefault(node.function, function)
     return function
 
 
-def _formatted(vm: Interpreter, node: ir.FormattedString) -> Value:
+def _formatted(vm: State, node: ir.FormattedString) -> Value:
     values = [vm.evaluate(field) for field in node.fields]
     if node.prefix == "cuda:":
         return Const("cuda", vm.context.gpu_assumed)
@@ -198,7 +197,7 @@ def _formatted(vm: Interpreter, node: ir.FormattedString) -> Value:
     return Scalar("str")
 
 
-def _yield(vm: Interpreter, node: ir.Yield) -> Value:
+def _yield(vm: State, node: ir.Yield) -> Value:
     value = NONE if node.value is None else vm.evaluate(node.value)
     if node.delegates:
         value = containers.any_item(vm.iterate(value, vm.site(node)))
@@ -207,13 +206,13 @@ def _yield(vm: Interpreter, node: ir.Yield) -> Value:
     return Unknown("sent into a generator")
 
 
-def _unmodelled(vm: Interpreter, node: ir.Unmodelled | ir.Starred) -> Value:
+def _unmodelled(vm: State, node: ir.Unmodelled | ir.Starred) -> Value:
     for part in node.parts if isinstance(node, ir.Unmodelled) else (node.value,):
         vm.evaluate(part)
     return Unknown("syntax that is not modelled")
 
 
-EVALUATORS: dict[type, Callable[[Interpreter, Any], Value]] = {
+EVALUATORS: dict[type, Callable[[State, Any], Value]] = {
     ir.Name: _name,
     ir.Constant: _constant,
     ir.Attribute: _attribute,

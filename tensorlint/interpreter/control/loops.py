@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.events import Context, Failed, Pass
@@ -13,16 +12,14 @@ from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value, current
 from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP
 from tensorlint.interpreter.flow import as_left, capture, merge
-from tensorlint.interpreter.frames import LoopExits, State
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
+from tensorlint.interpreter.frames import LoopExits, Snapshot
+from tensorlint.interpreter.state import State
 
 _MOST_UNROLLED = 24
 _UNROLLED_TEXT = 2400  # characters of loop, times iterations
 
 
-def should_unroll(vm: Interpreter, items: Seq, site: Site) -> bool:
+def should_unroll(vm: State, items: Seq, site: Site) -> bool:
     if items.items is None or len(items.items) > _MOST_UNROLLED:
         return False
     if len(items.items) <= 1:
@@ -42,12 +39,12 @@ def should_unroll(vm: Interpreter, items: Seq, site: Site) -> bool:
     return (site.node.end - site.node.start) * len(items.items) <= _UNROLLED_TEXT
 
 
-def _is_building(vm: Interpreter) -> bool:
+def _is_building(vm: State) -> bool:
     return any(function.name == "__init__" for function in vm.budget.active)
 
 
 def unroll(
-    vm: Interpreter,
+    vm: State,
     items: Sequence[Value],
     body: Callable[[Value], bool],
     iterable: Value,
@@ -68,7 +65,7 @@ def unroll(
 
 
 def settle(
-    vm: Interpreter,
+    vm: State,
     body: Callable[[], bool],
     iterable: Value | None,
     site: Site,
@@ -80,7 +77,7 @@ def settle(
     """
     frame, context, mark = vm.frame, vm.context, vm.heap.mark()
     outer, exits = frame.loop, LoopExits(mark, mark, vm.modes)
-    entry = State(frame.scope.vars, {}, vm.modes)
+    entry = Snapshot(frame.scope.vars, {}, vm.modes)
     frame.loop, frame.scope.vars = exits, entry.vars.copy()
     first, first_event = Pass(site, iterable, context.branch), len(vm.events)
     vm.context = context._replace(loops=(*context.loops, first))
@@ -101,24 +98,24 @@ def settle(
     return _leave(vm, exits, alive and (orelse is None or orelse()))
 
 
-def _is_plain_stack(vm: Interpreter, context: Context, first_event: int) -> bool:
+def _is_plain_stack(vm: State, context: Context, first_event: int) -> bool:
     """Layers applied in turn to unknown input: if nothing fails, a second pass shows no more."""
     if context.module is None or context.entry is None or context.entry.node.name != "forward":
         return False
     return not any(type(event) is Failed for event in vm.events[first_event:])
 
 
-def jump(vm: Interpreter, kind: str) -> None:
+def jump(vm: State, kind: str) -> None:
     exits = vm.frame.loop
     if exits is not None:
         ends, mark = (
             (exits.breaks, exits.loop_mark) if kind == "break" else (exits.continues, exits.mark)
         )
         # Leaving a `with` on the way puts the modes back.
-        ends.append(State(vm.frame.scope.vars.copy(), vm.heap.changes(mark), exits.modes))
+        ends.append(Snapshot(vm.frame.scope.vars.copy(), vm.heap.changes(mark), exits.modes))
 
 
-def _run_pass(vm: Interpreter, exits: LoopExits, body: Callable[[], bool]) -> bool:
+def _run_pass(vm: State, exits: LoopExits, body: Callable[[], bool]) -> bool:
     exits.mark, exits.continues = vm.heap.mark(), []
     alive = body()
     if not exits.continues:
@@ -129,7 +126,7 @@ def _run_pass(vm: Interpreter, exits: LoopExits, body: Callable[[], bool]) -> bo
     return True
 
 
-def _leave(vm: Interpreter, exits: LoopExits, alive: bool) -> bool:
+def _leave(vm: State, exits: LoopExits, alive: bool) -> bool:
     if not exits.breaks:
         return alive
     ends = [*([capture(vm, exits.loop_mark)] if alive else []), *exits.breaks]
@@ -138,7 +135,7 @@ def _leave(vm: Interpreter, exits: LoopExits, alive: bool) -> bool:
     return True
 
 
-def _is_changed(entry: State, end: State) -> bool:
+def _is_changed(entry: Snapshot, end: Snapshot) -> bool:
     """Whether the body altered anything that it could have read. The heap is as on entry."""
     for name, before in entry.vars.items():
         after = end.vars.get(name, before)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
@@ -25,20 +23,18 @@ from tensorlint.facts.values import (
     current,
 )
 from tensorlint.interpreter.imports import external, forced
+from tensorlint.interpreter.state import State
 from tensorlint.library import classes, module_containers, tensor_state, weights
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
 from tensorlint.ops import tables
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _ARRAY_ATTRIBUTES = frozenset({"shape", "ndim", "T", "mT", "grad", "requires_grad", "is_cuda"})
 # The parts of an unknown model's output that are computed from its parameters.
 _DIFFERENTIABLE_PARTS = frozenset({"logits", "loss", "out", "last_hidden_state", "pooler_output"})
 
 
-def read(vm: Interpreter, value: Value, name: str, site: Site) -> Value:
+def read(vm: State, value: Value, name: str, site: Site) -> Value:
     if isinstance(value, Instance):
         return _instance_attribute(vm, value, name, site)
     if isinstance(value, External):
@@ -71,7 +67,7 @@ def read(vm: Interpreter, value: Value, name: str, site: Site) -> Value:
     return current(found or Unknown(f"the attribute `{name}` is not known", name=name))
 
 
-def write(vm: Interpreter, holder: Value, name: str, value: Value, site: Site) -> None:
+def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None:
     if isinstance(holder, Instance):
         if weights.ITEMS in holder.slots:
             module_containers.set_child(vm, holder, name, value)
@@ -95,7 +91,7 @@ def present(value: OneOf) -> list[Value]:
     return [current(forced(option)) for option in value.options if not isinstance(option, Const)]
 
 
-def reveal_tensor(vm: Interpreter, unknown: Unknown) -> Tensor:
+def reveal_tensor(vm: State, unknown: Unknown) -> Tensor:
     """From here on, treat the unknown as something array-like, so that facts can be learnt."""
     tensor = latent_tensor(unknown).but()
     vm.heap.replace(unknown, tensor)
@@ -152,7 +148,7 @@ def _may_be_tensor(value: Unknown) -> bool:
     )
 
 
-def _instance_attribute(vm: Interpreter, instance: Instance, name: str, site: Site) -> Value:
+def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) -> Value:
     cell = instance.slots.get(name)
     if cell is not None and cell.value is not None:
         return current(cell.value)
@@ -178,7 +174,7 @@ def _instance_attribute(vm: Interpreter, instance: Instance, name: str, site: Si
     return current(unknown)
 
 
-def _bind(vm: Interpreter, member: Value, receiver: Value, site: Site) -> Value:
+def _bind(vm: State, member: Value, receiver: Value, site: Site) -> Value:
     member = current(forced(member))
     if not isinstance(member, Function) or member.binding == "staticmethod":
         return member
@@ -191,7 +187,7 @@ def _bind(vm: Interpreter, member: Value, receiver: Value, site: Site) -> Value:
     return bound(member, receiver)
 
 
-def _class_attribute(vm: Interpreter, cls: Class, name: str, site: Site) -> Value | None:
+def _class_attribute(vm: State, cls: Class, name: str, site: Site) -> Value | None:
     member = cls.member(name)
     if member is not None:
         is_enum = any(base.startswith("enum.") for base in cls.library_bases)
@@ -201,7 +197,7 @@ def _class_attribute(vm: Interpreter, cls: Class, name: str, site: Site) -> Valu
     return bound(method, cls) if method and library == classes.AUTOGRAD_FUNCTION else method
 
 
-def _inherited(vm: Interpreter, proxy: Super, name: str, site: Site) -> Value | None:
+def _inherited(vm: State, proxy: Super, name: str, site: Site) -> Value | None:
     receiver = proxy.receiver
     cls = receiver.cls if isinstance(receiver, Instance) else None
     order = cls.mro if cls is not None and proxy.after in cls.mro else proxy.after.mro
@@ -218,7 +214,7 @@ def _inherited(vm: Interpreter, proxy: Super, name: str, site: Site) -> Value | 
     return None
 
 
-def _tensor_attribute(vm: Interpreter, tensor: Tensor, name: str, site: Site) -> Value:
+def _tensor_attribute(vm: State, tensor: Tensor, name: str, site: Site) -> Value:
     found = tensor_state.read_facet(vm, tensor, name, site)
     if found is None and (tensor.kind is not Kind.MAYBE or name in ("T", "mT", "data")):
         kind = Kind.TORCH if tensor.kind is Kind.MAYBE else tensor.kind
@@ -232,9 +228,7 @@ def _tensor_attribute(vm: Interpreter, tensor: Tensor, name: str, site: Site) ->
     return found or Unknown(f"the attribute `{name}` is not known", name=name)
 
 
-def _tabled(
-    vm: Interpreter, receiver: Value, type_name: str, name: str, site: Site
-) -> Value | None:
+def _tabled(vm: State, receiver: Value, type_name: str, name: str, site: Site) -> Value | None:
     full_name = f"{type_name}.{name}"
     row = tables.find_op(full_name)
     if row is None:

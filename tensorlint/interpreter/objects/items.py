@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.join import is_bare_argument, join_all
@@ -25,17 +23,15 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter.attributes import has_method, named_part, present, unknown_part
+from tensorlint.interpreter.objects.attributes import has_method, named_part, present, unknown_part
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers, data
 from tensorlint.library.numbers import key_of
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.ops import tables
 
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
-
-def read(vm: Interpreter, value: Value, index: Value, site: Site) -> Value:
+def read(vm: State, value: Value, index: Value, site: Site) -> Value:
     if isinstance(value, Unknown):
         if value.role is Role.FOREIGN or not _is_array_index(index):
             return unknown_part(value, key_of(index))
@@ -78,7 +74,7 @@ def _is_array_index(index: Value) -> bool:
     )
 
 
-def _tensor_item(vm: Interpreter, tensor: Tensor, index: Value, site: Site) -> Value:
+def _tensor_item(vm: State, tensor: Tensor, index: Value, site: Site) -> Value:
     may_be_container = tensor.kind in (Kind.TORCH, Kind.MAYBE) and not tensor.is_torch
     if may_be_container and not _is_array_index(index):
         key = key_of(index)
@@ -96,7 +92,7 @@ def _tensor_item(vm: Interpreter, tensor: Tensor, index: Value, site: Site) -> V
     return item or unknown_result("an item", [tensor], site)
 
 
-def write(vm: Interpreter, holder: Value, index: Value, value: Value, site: Site) -> None:
+def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> None:
     if isinstance(holder, Tensor):
         name = f"{(Kind.TORCH if holder.kind is Kind.MAYBE else holder.kind).value}.__setitem__"
         is_keyed = holder.kind is not Kind.PANDAS and isinstance(key_of(index), str)
@@ -116,7 +112,7 @@ def write(vm: Interpreter, holder: Value, index: Value, value: Value, site: Site
         holder.attributes.pop(f"[{key_of(index)}]", None)
 
 
-def iterate(vm: Interpreter, value: Value, site: Site) -> Seq:
+def iterate(vm: State, value: Value, site: Site) -> Seq:
     if isinstance(value, Seq):
         return value
     if isinstance(value, ShapeValue):

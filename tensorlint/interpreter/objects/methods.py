@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint import ir
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
@@ -24,13 +22,11 @@ from tensorlint.facts.values import (
     Value,
     integer,
 )
-from tensorlint.interpreter import attributes, calls, unknown_code
+from tensorlint.interpreter.objects import attributes, calls, unknown_code
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers, weights
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 
 def _words(text: str) -> frozenset[str]:
@@ -65,9 +61,7 @@ _CONTAINER = frozenset({"values", "keys", "items", "copy", "index", "sort", "pop
 _MODULE_ONLY = frozenset({"eval", "parameters", "named_parameters", "named_modules"})
 
 
-def call_method(
-    vm: Interpreter, receiver: Value, name: str, arguments: Arguments, site: Site
-) -> Value:
+def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
     result = None
     if isinstance(receiver, Tensor | Unknown):
         if _is_module(receiver, name, arguments, site):
@@ -121,7 +115,7 @@ def _is_module(receiver: Tensor | Unknown, name: str, arguments: Arguments, site
 
 
 def _array_method(
-    vm: Interpreter, receiver: Tensor | Unknown, name: str, arguments: Arguments, site: Site
+    vm: State, receiver: Tensor | Unknown, name: str, arguments: Arguments, site: Site
 ) -> Value | None:
     if isinstance(receiver, Tensor) and receiver.kind is not Kind.MAYBE:
         if receiver.assumed & Assumed.KIND and name in _CONTAINER:
@@ -195,7 +189,7 @@ def _still_in_doubt(result: Value | None) -> Value | None:
 
 
 def _run(
-    vm: Interpreter,
+    vm: State,
     tensor: Tensor,
     name: str,
     arguments: Arguments,

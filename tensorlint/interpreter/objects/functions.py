@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.events import Called
@@ -13,22 +12,21 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter import hints, unknown_code
+from tensorlint.interpreter import hints
 from tensorlint.interpreter.budget import SMALL_FUNCTION
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
+from tensorlint.interpreter.objects import unknown_code
+from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.rows import contents, traced_values, unknown_result
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _NUMERIC = frozenset({"torch", "th", "nn", "F", "np", "numpy", "cv2", "Image", "DataLoader", "pd"})
 _BUILDS_LAYER = re.compile("conv|norm|layer|block")
 _MODE_FIELDS = ("grad", "autocast", "autocast_dtype", "autocast_device")
 
 
-def invoke(vm: Interpreter, function: Function, arguments: Arguments, site: Site) -> Value:
+def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> Value:
     budget, node = vm.budget, function.node
     # Much of a library only handles configuration, so imported code that is given no tensor is
     # followed only while it keeps making tensors or layers.
@@ -51,7 +49,7 @@ def invoke(vm: Interpreter, function: Function, arguments: Arguments, site: Site
     return result
 
 
-def _is_plumbing(vm: Interpreter, function: Function) -> bool:
+def _is_plumbing(vm: State, function: Function) -> bool:
     node = function.node
     if node.end - node.start < SMALL_FUNCTION or not _NUMERIC.isdisjoint(node.mentions):
         return False
@@ -73,9 +71,7 @@ def _holds_tensors(value: Value) -> bool:
     return any(isinstance(item, Tensor) for item in contents(value))
 
 
-def run(
-    vm: Interpreter, function: Function, variables: dict[str, Value], site: Site | None
-) -> Value:
+def run(vm: State, function: Function, variables: dict[str, Value], site: Site | None) -> Value:
     node = function.node
     scope = Scope(function.scope.source, function.scope)
     scope.vars = variables
@@ -113,14 +109,14 @@ def run(
     return result
 
 
-def leave(vm: Interpreter, value: Value) -> None:
+def leave(vm: State, value: Value) -> None:
     """Record a `return`. The only one of a function needs no copy of the heap."""
     frame = vm.frame
     is_only = not frame.returns and vm.context.branch is frame.branch and frame.loop is None
     frame.returns.append((value, None if is_only else vm.heap.changes(frame.mark)))
 
 
-def _merged_result(vm: Interpreter, frame: Frame) -> Value:
+def _merged_result(vm: State, frame: Frame) -> Value:
     if not frame.returns:
         return Unknown("the result of a function that always raises")
     paths = [changes for _, changes in frame.returns if changes is not None]
@@ -134,7 +130,7 @@ def _merged_result(vm: Interpreter, frame: Frame) -> Value:
     return current(result)
 
 
-def _bind(vm: Interpreter, function: Function, arguments: Arguments) -> dict[str, Value] | None:
+def _bind(vm: State, function: Function, arguments: Arguments) -> dict[str, Value] | None:
     given, keywords = arguments.positional, dict(arguments.keywords)
     variables: dict[str, Value] = {}
     taken = 0
@@ -170,7 +166,7 @@ def _bind(vm: Interpreter, function: Function, arguments: Arguments) -> dict[str
     return None if keywords or taken < len(given) else variables
 
 
-def evaluate_in(vm: Interpreter, node: ir.Expr, scope: Scope) -> Value:
+def evaluate_in(vm: State, node: ir.Expr, scope: Scope) -> Value:
     frame = vm.frame
     vm.frame = Frame(scope, None, frame.caller, vm.heap.mark(), vm.context.branch)
     value = vm.evaluate(node)
@@ -178,7 +174,7 @@ def evaluate_in(vm: Interpreter, node: ir.Expr, scope: Scope) -> Value:
     return value
 
 
-def _not_followed(vm: Interpreter, function: Function, arguments: Arguments, site: Site) -> Value:
+def _not_followed(vm: State, function: Function, arguments: Arguments, site: Site) -> Value:
     """The function's summaries say what it may have changed."""
     node, values = function.node, arguments.values()
     touched = {*node.mentions, *node.stored_attributes}

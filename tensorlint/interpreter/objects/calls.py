@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from tensorlint.events import Called, Failed
 from tensorlint.facts.arguments import Arguments
@@ -13,21 +12,19 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance, ModeSwitch, Partial, Super
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NONE, External, Handle, OneOf, Role, Unknown, Value, current
-from tensorlint.interpreter import attributes, functions, instances, unknown_code
 from tensorlint.interpreter.flow import choose
+from tensorlint.interpreter.objects import attributes, functions, instances, unknown_code
+from tensorlint.interpreter.state import State
 from tensorlint.library import classes, pretrained
 from tensorlint.library.machine import MODELS, Model, Native
 from tensorlint.library.module_containers import without_sizes
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.library.weights import ITEMS
 
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
-
 _WATCHED = ("torch.", "lightning.")  # models of these leave a `Called` event
 
 
-def call(vm: Interpreter, callee: Value, arguments: Arguments, site: Site) -> Value:
+def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
     if isinstance(callee, External):
         return _call_library(vm, callee.name, arguments, site)
     if isinstance(callee, Partial):
@@ -67,7 +64,7 @@ def call(vm: Interpreter, callee: Value, arguments: Arguments, site: Site) -> Va
     return result
 
 
-def _call_object(vm: Interpreter, callee: Instance, arguments: Arguments, site: Site) -> Value:
+def _call_object(vm: State, callee: Instance, arguments: Arguments, site: Site) -> Value:
     budget = vm.budget
     if not budget.admits_object():
         return unknown_result("calls nest too deeply", arguments.values(), site)
@@ -77,7 +74,7 @@ def _call_object(vm: Interpreter, callee: Instance, arguments: Arguments, site: 
     return result
 
 
-def call_each(vm: Interpreter, options: list[Value], run: Callable[[Value], Value]) -> Value:
+def call_each(vm: State, options: list[Value], run: Callable[[Value], Value]) -> Value:
     """Call whichever of several things it is. Objects of one class are called as one."""
     if len(options) <= 1:
         return run(options[0]) if options else Unknown("a call of None")
@@ -109,9 +106,7 @@ def _is_model(callee: Value, site: Site) -> bool:
     return isinstance(callee, Unknown) and unknown_code.looks_like_model(callee, site, spelled)
 
 
-def _call_model(
-    vm: Interpreter, name: str, model: Model, arguments: Arguments, site: Site
-) -> Value:
+def _call_model(vm: State, name: str, model: Model, arguments: Arguments, site: Site) -> Value:
     context, modes = vm.context, vm.modes
     result = model(vm, arguments, site)
     if name.startswith(_WATCHED):
@@ -119,7 +114,7 @@ def _call_model(
     return result
 
 
-def _call_library(vm: Interpreter, name: str, arguments: Arguments, site: Site) -> Value:
+def _call_library(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
     model = MODELS.get(name)
     if model is not None:
         return _call_model(vm, name, model, arguments, site)
@@ -139,7 +134,7 @@ def _call_library(vm: Interpreter, name: str, arguments: Arguments, site: Site) 
     return ready_made or unknown_code.call_unknown(vm, name, arguments, site)
 
 
-def _super(vm: Interpreter, arguments: Arguments) -> Value:
+def _super(vm: State, arguments: Arguments) -> Value:
     function = vm.frame.function
     after, receiver = arguments.get(0), arguments.get(1)
     if not isinstance(after, Class) and function is not None:

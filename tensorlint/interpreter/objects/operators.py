@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, OneOf, Scalar, Seq, Unknown, Value
+from tensorlint.interpreter.state import State
 from tensorlint.library import containers, numbers
 from tensorlint.library.rows import run_tabled, settled, unknown_result
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _BINARY = {
@@ -36,7 +32,7 @@ _UNARY = {"-": "neg", "+": "pos", "~": "invert"}
 _PRIORITY = (Kind.TORCH, Kind.PANDAS, Kind.NUMPY, Kind.MAYBE)
 
 
-def binary(vm: Interpreter, op: str, left: Value, right: Value, site: Site) -> Value:
+def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
     if type(left) is OneOf or type(right) is OneOf:
         left, right = settled(left), settled(right)
     if op == "*" and isinstance(left, Seq) and isinstance(right, Tensor) and not right.shape:
@@ -48,7 +44,7 @@ def binary(vm: Interpreter, op: str, left: Value, right: Value, site: Site) -> V
     return numbers.arithmetic(op, left, right, site)
 
 
-def in_place(vm: Interpreter, op: str, left: Value, right: Value, site: Site) -> Value:
+def in_place(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
     left = settled(left) if type(left) is OneOf else left
     if isinstance(left, Tensor) and _changes_in_place(left):
         name = f"{left.kind.value}.__i{_BINARY[op]}__"
@@ -62,7 +58,7 @@ def in_place(vm: Interpreter, op: str, left: Value, right: Value, site: Site) ->
     return binary(vm, op, left, right, site)
 
 
-def unary(vm: Interpreter, op: str, operand: Value, site: Site) -> Value:
+def unary(vm: State, op: str, operand: Value, site: Site) -> Value:
     if isinstance(operand, Tensor):
         return _on_tensors(vm, _UNARY[op], (operand,), site)
     if op == "~":
@@ -75,7 +71,7 @@ def _changes_in_place(tensor: Tensor) -> bool:
     return tensor.kind is Kind.TORCH or (tensor.kind is Kind.NUMPY and tensor.rank != 0)
 
 
-def _on_tensors(vm: Interpreter, method: str, operands: tuple[Value, ...], site: Site) -> Value:
+def _on_tensors(vm: State, method: str, operands: tuple[Value, ...], site: Site) -> Value:
     kinds = [operand.kind for operand in operands if isinstance(operand, Tensor)]
     kind = next((kind for kind in _PRIORITY if kind in kinds), None)
     result = None

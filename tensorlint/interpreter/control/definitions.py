@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tensorlint import ir
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.objects import Class, Function, ModeSwitch, Scope
 from tensorlint.facts.values import External, Unknown, Value
+from tensorlint.interpreter.control.targets import bind_name
 from tensorlint.interpreter.frames import Frame
-from tensorlint.interpreter.functions import evaluate_in
 from tensorlint.interpreter.imports import LazyScope
-from tensorlint.interpreter.targets import bind_name
-from tensorlint.interpreter.unknown_code import last_name
+from tensorlint.interpreter.objects.functions import evaluate_in
+from tensorlint.interpreter.objects.unknown_code import last_name
+from tensorlint.interpreter.state import State
 from tensorlint.library.switches import UNKNOWN_SWITCH
 from tensorlint.project.bindings import is_accessor
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 _BINDINGS = {
     "staticmethod": "staticmethod",
@@ -37,7 +34,7 @@ class ClassScope(Scope):
     """A class body's names, which its methods do not see."""
 
 
-def define_function(vm: Interpreter, node: ir.FunctionDef) -> bool:
+def define_function(vm: State, node: ir.FunctionDef) -> bool:
     scope = vm.frame.scope
     in_class = isinstance(scope, ClassScope | LazyScope) and scope.parent is not None
     function = Function(node, scope.parent if in_class and scope.parent else scope)
@@ -50,7 +47,7 @@ def define_function(vm: Interpreter, node: ir.FunctionDef) -> bool:
     return True
 
 
-def _wrapped(vm: Interpreter, function: Function) -> Value:
+def _wrapped(vm: State, function: Function) -> Value:
     """What the name comes to mean, once the decorators that this file defines have run."""
     value = function
     for decorator in reversed(function.node.decorators):
@@ -72,7 +69,7 @@ def _wrapped(vm: Interpreter, function: Function) -> Value:
     return value
 
 
-def _decorate(vm: Interpreter, function: Function, decorator: ir.Expr) -> None:
+def _decorate(vm: State, function: Function, decorator: ir.Expr) -> None:
     """Any other decorator is taken to leave the function's behaviour alone."""
     named = decorator.func if isinstance(decorator, ir.Call) else decorator
     name = last_name(named)
@@ -96,7 +93,7 @@ def _wraps_a_switch(scope: Scope, name: str) -> bool:
     return isinstance(decorator, Function) and not _SWITCHES.isdisjoint(decorator.node.mentions)
 
 
-def define_class(vm: Interpreter, node: ir.ClassDef) -> bool:
+def define_class(vm: State, node: ir.ClassDef) -> bool:
     frame = vm.frame
     outer, source = frame.scope, frame.scope.source
     is_checked = source is vm.source

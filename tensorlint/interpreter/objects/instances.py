@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlint import ir
 from tensorlint.events import Called, Constructed
 from tensorlint.facts.arguments import Arguments
@@ -11,11 +9,9 @@ from tensorlint.facts.join import another
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.values import Seq, Unknown, Value
-from tensorlint.interpreter import functions, unknown_code
+from tensorlint.interpreter.objects import functions, unknown_code
+from tensorlint.interpreter.state import State
 from tensorlint.library import classes
-
-if TYPE_CHECKING:
-    from tensorlint.interpreter.interpreter import Interpreter
 
 
 def blank(cls: Class | None, library: str) -> Instance:
@@ -24,7 +20,7 @@ def blank(cls: Class | None, library: str) -> Instance:
     return instance
 
 
-def instantiate(vm: Interpreter, cls: Class, arguments: Arguments, site: Site) -> Value:
+def instantiate(vm: State, cls: Class, arguments: Arguments, site: Site) -> Value:
     if "typing.NamedTuple" in cls.library_bases:
         fields = _field_values(vm, cls, arguments)
         return Seq("tuple", tuple(fields.values()), fields=tuple(fields))
@@ -47,7 +43,7 @@ def instantiate(vm: Interpreter, cls: Class, arguments: Arguments, site: Site) -
     return instance
 
 
-def instantiate_library(vm: Interpreter, name: str, arguments: Arguments, site: Site) -> Value:
+def instantiate_library(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
     instance = blank(None, name)
     initialiser = classes.method_of(name, "__init__")
     if initialiser is not None:
@@ -57,7 +53,7 @@ def instantiate_library(vm: Interpreter, name: str, arguments: Arguments, site: 
     return instance
 
 
-def _field_values(vm: Interpreter, cls: Class, arguments: Arguments) -> dict[str, Value]:
+def _field_values(vm: State, cls: Class, arguments: Arguments) -> dict[str, Value]:
     names = {
         target.id: None
         for entry in reversed(cls.mro)

@@ -1,0 +1,1 @@
+"""Running the IR: statements, expressions, conditions and loops."""

@@ -1,0 +1,1 @@
+"""What can be done to a value: attributes, items, operators and calls."""

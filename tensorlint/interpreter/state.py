@@ -1,0 +1,68 @@
+"""What the parts of the interpreter share while one file is checked.
+
+The parts call each other in a circle, as Python's constructs nest in each other. They do so through
+the doors declared here, which `Interpreter` fills in, so that their imports form none.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Protocol
+
+from tensorlint import ir
+from tensorlint.events import Context, Event
+from tensorlint.facts.heap import Heap
+from tensorlint.facts.lineage import Site
+from tensorlint.facts.modes import Modes
+from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Scope
+from tensorlint.facts.values import Value
+from tensorlint.interpreter.budget import Budget
+from tensorlint.interpreter.frames import Frame
+from tensorlint.library.machine import Machine
+
+
+class Imports(Protocol):
+    stars: list[ir.ImportFrom]  # of the checked file
+    depth: int
+
+    def module(self, importer: ir.Source, name: str, level: int = 0) -> Value: ...
+
+    def member(self, importer: ir.Source, node: ir.ImportFrom, name: str) -> Value: ...
+
+    def attribute(self, module: ProjectModule, name: str) -> Value | None: ...
+
+    def global_name(self, scope: Scope, name: str) -> Value: ...
+
+
+class State(Machine):
+    importer: Imports
+
+    def __init__(self, source: ir.Source, all_assignments: bool) -> None:
+        self.all_assignments = all_assignments
+        self.source = source
+        self.heap = Heap()
+        self.modes = Modes()
+        self.context = Context()
+        self.events: list[Event] = []
+        self.budget = Budget()
+        self.globals = Scope(source)
+        self.frame = Frame(self.globals, None, None, 0, None)
+        self.defined: dict[ir.Node, Function | Class] = {}  # in the checked file
+        self.reached: set[ir.FunctionDef] = set()
+        self.wrappers: set[ir.Node] = set()
+        self.script_objects: dict[Class, Instance] = {}
+
+    def note_work(self) -> None:
+        self.budget.worked_at = self.budget.steps
+
+    def site(self, node: ir.Node) -> Site:
+        frame = self.frame
+        # Twice as fast as the generated constructor, and this is the hottest allocation.
+        return tuple.__new__(Site, (frame.scope.source, node, frame.caller))
+
+    @abstractmethod
+    def evaluate(self, node: ir.Expr) -> Value: ...
+
+    @abstractmethod
+    def execute(self, block: ir.Block) -> bool:
+        """Whether control reaches the end of the block."""
