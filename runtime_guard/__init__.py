@@ -7,6 +7,6 @@ PYTEST_DONT_REWRITE: under `tensorlint run -m pytest` it is imported before pyte
 """
 
 from runtime_guard._api import describe, disable, enable, expect, guard
-from runtime_guard._errors import GuardError
+from runtime_guard._core.errors import GuardError
 
 __all__ = ["GuardError", "describe", "disable", "enable", "expect", "guard"]

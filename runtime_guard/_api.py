@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 if TYPE_CHECKING:
     import torch
 
-    from runtime_guard._log import Log
-    from runtime_guard._options import Options
-    from runtime_guard._scopes import Scope
+    from runtime_guard._core.options import Options
+    from runtime_guard._hooks.scopes import Scope
+    from runtime_guard._report.log import Log
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Tensor = TypeVar("_Tensor", bound="torch.Tensor")
@@ -28,7 +28,7 @@ class Guard:
     """What `guard()` returns: a context manager and a decorator, reusable and re-entrant."""
 
     def __init__(self, options: Options, *, spans_the_run: bool = False) -> None:
-        from runtime_guard._log import Log
+        from runtime_guard._report.log import Log
 
         self._options = options
         self._spans_the_run = spans_the_run
@@ -36,7 +36,7 @@ class Guard:
         self._open: list[tuple[int, Scope]] = []
 
     def __enter__(self) -> Guard:
-        from runtime_guard._scopes import Scope
+        from runtime_guard._hooks.scopes import Scope
 
         self._open.append((threading.get_ident(), Scope(self._options, self._log)))
         return self
@@ -96,7 +96,7 @@ def guard(
     `every=N` reads them on one optimizer step in N. What is left out comes from the enclosing
     guard, if there is one.
     """
-    from runtime_guard._options import Options
+    from runtime_guard._core.options import Options
 
     return Guard(Options.checked(dtype, device, contiguous, ops, strict, values, every))
 
@@ -112,7 +112,7 @@ def enable(
     every: int | None = None,
 ) -> None:
     """Enter a `guard()` that lasts until `disable()` or the end of the process."""
-    from runtime_guard._options import Options
+    from runtime_guard._core.options import Options
 
     options = Options.checked(dtype, device, contiguous, ops, strict, values, every)
     entered = Guard(options, spans_the_run=True)
@@ -156,6 +156,6 @@ def describe(tensor: torch.Tensor, /) -> str:
 
     This reads values, so it waits for the device. The origin is known if a guard saw it made.
     """
-    from runtime_guard._facts import describe_fully
+    from runtime_guard._expect import describe_fully
 
     return describe_fully(tensor)

@@ -13,7 +13,7 @@ import threading
 from types import ModuleType, TracebackType
 from typing import Any
 
-from runtime_guard import _sites
+from runtime_guard._core import sites
 
 _INTERRUPTED = 130
 
@@ -33,7 +33,7 @@ def run(target: str, arguments: list[str], *, is_module: bool) -> BaseException 
         else:
             sys.argv = [target, *arguments]
             path = os.path.abspath(target)
-            _sites.claim(path)
+            sites.claim(path)
             if pkgutil.get_importer(path) is None:
                 _put_first_on_path(os.path.dirname(os.path.realpath(path)))
                 _run_file(path, main)
@@ -86,13 +86,13 @@ def _claim_package(module: str) -> None:
     if top and top not in {"pytest", "torch", "accelerate", "lightning", *sys.stdlib_module_names}:
         spec = importlib.util.find_spec(top)
         for path in (spec.submodule_search_locations or [str(spec.origin)]) if spec else ():
-            _sites.claim(path)
+            sites.claim(path)
 
 
 def _without_own_frames(link: TracebackType | None) -> TracebackType | None:
     kept = []
     while link is not None:
-        if not _sites.is_own_file(link.tb_frame.f_code.co_filename):
+        if not sites.is_own_file(link.tb_frame.f_code.co_filename):
             kept.append(link)
         link = link.tb_next
     trimmed = None

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from runtime_guard._log import Log, Reporting
-from runtime_guard._options import Options
+from runtime_guard._core.options import Options
+from runtime_guard._report.log import Log, Reporting
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import render
 
@@ -31,7 +31,7 @@ class GuardedTests:
         self._summary: dict[str, None] = {}
 
     def _guarded(self) -> Generator[None, Any, None]:
-        from runtime_guard._scopes import Scope
+        from runtime_guard._hooks.scopes import Scope
 
         scope = Scope(Options(), self._log)
         outcome = yield

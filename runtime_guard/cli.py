@@ -10,17 +10,17 @@ import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from runtime_guard import _launch
-from runtime_guard._errors import GuardError
-from runtime_guard._imports import after_import
-from runtime_guard._log import Log, Reporting, say
-from runtime_guard._options import Options
-from runtime_guard._spool import Spool
+from runtime_guard._core.errors import GuardError
+from runtime_guard._core.options import Options
+from runtime_guard._hooks.imports import after_import
+from runtime_guard._report.log import Log, Reporting, say
+from runtime_guard._report.spool import Spool
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import FORMATS
 
 if TYPE_CHECKING:
-    from runtime_guard._precision import PrecisionReport
-    from runtime_guard._scopes import Scope
+    from runtime_guard._hooks.scopes import Scope
+    from runtime_guard._report.precision import PrecisionReport
 
 __all__ = ["main"]
 
@@ -66,8 +66,8 @@ class _Run:
 
     def start(self) -> None:
         try:
-            from runtime_guard._precision import PrecisionReport
-            from runtime_guard._scopes import Scope
+            from runtime_guard._hooks.scopes import Scope
+            from runtime_guard._report.precision import PrecisionReport
 
             self._scope = Scope(self._options, self._log)
             if self._wants_precision:

@@ -12,12 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runtime_guard._call import After, Call, Spot
 from runtime_guard._checks.gradient import roots_of
 from runtime_guard._checks.lineage import NODE_KEY
 from runtime_guard._checks.non_finite import HALF_HINT
-from runtime_guard._ops import Op
-from runtime_guard._values import FLOATS, Measure, peak, plain, rough_peak
+from runtime_guard._core.call import After, Call
+from runtime_guard._core.ops import Op
+from runtime_guard._core.spot import Spot
+from runtime_guard._core.values import FLOATS, Measure, peak, plain, rough_peak
 
 # They hand their gradient on unchanged, so they need no hook.
 _TRANSPARENT = frozenset(

@@ -2,47 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
 
-from runtime_guard import _ops
-from runtime_guard._call import After, Call, Spot
-from runtime_guard._facts import Facts
-from runtime_guard._records import Record, ensure_record, record_of
+from runtime_guard._core import ops
+from runtime_guard._core.call import After, Call
+from runtime_guard._core.records import Record, Spread, ensure_record, facts_of, record_of
 
 CROSSING = frozenset({"add", "sub", "mul", "div", "eq", "ne", "minimum", "maximum", "min", "max"})
 POSING = frozenset({"unsqueeze", "__getitem__", "get_T", "t", "transpose", "view", "reshape"})
 
 _REDUCING = frozenset({"mean", "sum", "nanmean", "norm", "linalg_norm", "linalg_vector_norm"})
 _NEARBY = 3  # lines within which `view(-1, 1)` is taken to prepare the broadcast
-
-
-class Spread(NamedTuple):
-    """An op that enlarged both operands, such as `(N, 1)` with `(N,)`."""
-
-    spot: Spot
-    op: _ops.Op
-    operands: tuple[Facts, Facts]
-    shape: tuple[int, ...]
-    size: int  # the N
-    deliberate: bool
-
-    def survives_in(self, tensor: Tensor) -> bool:
-        return tuple(tensor.shape).count(self.size) >= 2 or tensor.numel() == math.prod(self.shape)
-
-    def report(self) -> None:
-        first, second = self.operands
-        self.spot.report(
-            "TNS502",
-            f"{self.op} broadcasts {first.shape} against {second.shape} to {self.shape},"
-            " pairing every row with every other",
-            "give both the same shape, for instance with `.squeeze(-1)`",
-            first,
-            second.trail,
-        )
 
 
 def check_loss(call: Call) -> None:
@@ -53,13 +26,13 @@ def check_loss(call: Call) -> None:
         return
     shape = _enlarged(first, second)
     if shape and not (first.dim() == second.dim() and _is_posed(call, first, second)):
-        _spread(call, shape, deliberate=False).report()
+        _report(_spread(call, shape, deliberate=False))
         return
     # An earlier broadcast, however it was written, cannot be meant if the loss must repeat it.
     for tensor in (first, second):
         record = record_of(tensor)
         if record and record.spread and record.spread.survives_in(tensor):
-            record.spread.report()
+            _report(record.spread)
 
 
 def check_operands(call: Call) -> After | None:
@@ -102,9 +75,9 @@ def inherit(
         if any(spread.survives_in(other) and not _is_spread(other) for other in call.tensors):
             record.spread = None
             return
-        totals = op.family in _REDUCING or op.family in _ops.ELEMENTWISE_LOSSES
+        totals = op.family in _REDUCING or op.family in ops.ELEMENTWISE_LOSSES
         if totals and output.numel() == 1 and not spread.deliberate:
-            spread.report()
+            _report(spread)
         elif (elementwise or totals) and (record.spread is None or record.spread.deliberate):
             record.spread = spread
 
@@ -135,7 +108,7 @@ def _is_posed(call: Call, first: Tensor, second: Tensor) -> bool:
 def _spread(call: Call, shape: tuple[int, ...], deliberate: bool) -> Spread:
     first, second = call.tensors[:2]
     size = next(max(a, b) for a, b in _axes(first, second) if a != b)
-    operands = Facts.of(first), Facts.of(second)
+    operands = facts_of(first), facts_of(second)
     return Spread(call.spot(), call.op, operands, shape, size, deliberate)
 
 
@@ -163,3 +136,15 @@ def _is_spread(tensor: Tensor) -> bool:
 
 def _is_nested(call: Call) -> bool:
     return call.tensors[0].is_nested or call.tensors[1].is_nested
+
+
+def _report(spread: Spread) -> None:
+    first, second = spread.operands
+    spread.spot.report(
+        "TNS502",
+        f"{spread.op} broadcasts {first.shape} against {second.shape} to {spread.shape},"
+        " pairing every row with every other",
+        "give both the same shape, for instance with `.squeeze(-1)`",
+        first,
+        second.trail,
+    )

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runtime_guard import _ops
-from runtime_guard._call import After, Call
 from runtime_guard._checks import lineage
 from runtime_guard._checks.non_finite import HALF_HINT, SMALLEST_HALF
-from runtime_guard._facts import Facts, dtype_name, number
-from runtime_guard._records import ensure_record, is_blank
-from runtime_guard._values import FLOATS, INTEGERS, Measure, extent, measure, peak
+from runtime_guard._core import ops
+from runtime_guard._core.call import After, Call
+from runtime_guard._core.facts import Facts, dtype_name, number
+from runtime_guard._core.records import ensure_record, facts_of, is_blank
+from runtime_guard._core.values import FLOATS, INTEGERS, Measure, extent, measure, peak
 
 _EXACT_UP_TO = {torch.bfloat16: 2**8, torch.float16: 2**11, torch.float32: 2**24}
 _OVERFLOWS_HALF = 65520
@@ -65,7 +65,7 @@ def _compare(call: Call, result: Any) -> None:
         return
     if not values.numel() or is_blank(source):
         return
-    facts = Facts.of(source)
+    facts = facts_of(source)
     question = ask(values, target.dtype, call.own and not drops_gradient, facts)
     if question is None:
         return
@@ -81,7 +81,7 @@ def _compare(call: Call, result: Any) -> None:
 
 def _source_of(call: Call, dtype: torch.dtype) -> Tensor | None:
     name = call.op.family
-    if name in _ops.CASTS:
+    if name in ops.CASTS:
         return call.tensors[0]
     if name == "arange":
         return torch.arange(*call.args, device="cpu")

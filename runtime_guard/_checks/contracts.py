@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import torch
 
-from runtime_guard import _ops
-from runtime_guard._call import Call, tensors_in
-from runtime_guard._facts import Facts, dtype_name
+from runtime_guard._core import ops
+from runtime_guard._core.call import Call, tensors_in
+from runtime_guard._core.facts import dtype_name
+from runtime_guard._core.records import facts_of
 
 RULE = "TNS010"
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-_TRANSPOSED_BY_DESIGN = _ops.MATMUL | _ops.ATTENTION
+_TRANSPOSED_BY_DESIGN = ops.MATMUL | ops.ATTENTION
 
 
 def check(call: Call) -> None:
     options, name = call.options, call.op.family
     named = call.op.name in options.ops or name in options.ops
-    if not named and name not in _ops.MODEL_WORK:
+    if not named and name not in ops.MODEL_WORK:
         return
     for tensor in call.tensors:
         if options.dtype and not _has_dtype(tensor, options.dtype):
@@ -44,7 +45,7 @@ def is_dense(tensor: torch.Tensor) -> bool:
 
 
 def _breach(call: Call, tensor: torch.Tensor, wanted: str, hint: str) -> None:
-    facts = Facts.of(tensor)
+    facts = facts_of(tensor)
     role = "a weight" if isinstance(tensor, torch.nn.Parameter) else "an operand"
     message = f"the guard requires {wanted}, but {role} of {call.op} is {facts}"
     call.spot()._replace(strict=True).report(RULE, message, hint, facts)
@@ -68,19 +69,19 @@ def _may_stay(call: Call, tensor: torch.Tensor) -> bool:
         return False
     if name in ("copy", "__setitem__", "__getitem__", "index_put"):
         return tensor is not call.tensors[0]
-    if name in _ops.RECURRENT or name == "ctc_loss":
+    if name in ops.RECURRENT or name == "ctc_loss":
         return not tensor.is_floating_point()  # lengths
-    return tensor.dim() == 0 and (call.op.pointwise or name in _ops.ELEMENTWISE_LOSSES)
+    return tensor.dim() == 0 and (call.op.pointwise or name in ops.ELEMENTWISE_LOSSES)
 
 
 def _activations(call: Call) -> list[torch.Tensor]:
     name = call.op.family
     if name in _TRANSPOSED_BY_DESIGN:
         return []
-    if name in _ops.RECURRENT:
+    if name in ops.RECURRENT:
         leading = tensors_in(call.args[:2])
     else:
-        leading = call.tensors[: 2 if name in _ops.LOSSES or name == "bilinear" else 1]
+        leading = call.tensors[: 2 if name in ops.LOSSES or name == "bilinear" else 1]
     return [
         tensor
         for tensor in leading

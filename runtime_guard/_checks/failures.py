@@ -7,25 +7,24 @@ import sys
 import traceback
 from collections.abc import Iterator
 from types import FrameType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from runtime_guard import _ops, _source
-from runtime_guard._call import Call, tensors_in
+from runtime_guard._checks import source
 from runtime_guard._checks.gradient import CUT_HINT, INTEGER_HINT, roots_of
-from runtime_guard._checks.lineage import Cut, Kind, cut_of
+from runtime_guard._checks.lineage import cut_of
 from runtime_guard._checks.non_finite import HALF_HINT
-from runtime_guard._errors import GuardError
-from runtime_guard._facts import Facts, place
-from runtime_guard._log import Entry, make_finding
-from runtime_guard._modules import path_of, running_module
-from runtime_guard._records import record_of
-from runtime_guard._sites import LIBRARY, OWNERS, TORCH, USER, Site, site_at
-
-if TYPE_CHECKING:
-    from runtime_guard._session import Session
+from runtime_guard._core import ops
+from runtime_guard._core.call import Call, tensors_in
+from runtime_guard._core.errors import GuardError
+from runtime_guard._core.facts import Facts, place
+from runtime_guard._core.modules import path_of, running_module
+from runtime_guard._core.records import Cut, Kind, facts_of, record_of
+from runtime_guard._core.session import Session
+from runtime_guard._core.sites import LIBRARY, OWNERS, TORCH, USER, Site, site_at
+from runtime_guard._report.log import Entry, make_finding
 
 _PREFIX = "tensorlint: "
 _MOST_OPERANDS = 8
@@ -90,11 +89,11 @@ class _Failure(NamedTuple):
 def explain(call: Call, error: Exception) -> None:
     if isinstance(error, GuardError) or _note_of(error) is not None:
         return
-    operands = roots_of(call) if call.op.name in _ops.BACKWARD else call.tensors
+    operands = roots_of(call) if call.op.name in ops.BACKWARD else call.tensors
     failure = _Failure(str(call.op), call.site, running_module(), operands, _may_be_handled())
     code = _classify(error, operands)
     # An IndexError also ends iteration, and an error in `backward` may come from any Python code.
-    if code is not None or (isinstance(error, RuntimeError) and call.op.name not in _ops.BACKWARD):
+    if code is not None or (isinstance(error, RuntimeError) and call.op.name not in ops.BACKWARD):
         _annotate(call.session, error, code, failure)
 
 
@@ -122,7 +121,7 @@ def _explain_unseen(session: Session, error: Exception) -> None:
     innermost = steps[-1][0]
     in_torch = OWNERS[innermost.f_code.co_filename] >= TORCH
     in_layer = in_torch and innermost.f_globals.get("__name__", "").startswith(
-        ("torch.nn.modules", "torch.nn.functional", "runtime_guard._mode")
+        ("torch.nn.modules", "torch.nn.functional", "runtime_guard._hooks.mode")
     )
     if not in_layer and not re.search(_UNMISTAKABLE, str(error)):
         return
@@ -160,7 +159,7 @@ def _classify(error: Exception, operands: list[Tensor]) -> str | None:
 
 
 def _annotate(session: Session, error: Exception, code: str | None, failure: _Failure) -> None:
-    operands = [Facts.of(tensor) for tensor in failure.operands[:_MOST_OPERANDS]]
+    operands = [facts_of(tensor) for tensor in failure.operands[:_MOST_OPERANDS]]
     lines = [f"  operand {n}: {facts}; {facts.origin}" for n, facts in enumerate(operands, 1)]
     if code is None:
         if lines:
@@ -216,8 +215,8 @@ def _may_be_handled() -> bool:
         owner = OWNERS[frame.f_code.co_filename]
         site = site_at(frame.f_code, frame.f_lasti)
         if owner == USER:
-            return _source.has_fallback(site)
-        if owner in (LIBRARY, TORCH) and _source.is_caught(site):
+            return source.has_fallback(site)
+        if owner in (LIBRARY, TORCH) and source.is_caught(site):
             return True
         frame = frame.f_back
     return False

@@ -3,60 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from runtime_guard import _source
-from runtime_guard._call import After, Call, tensors_in
-from runtime_guard._checks.lineage import Cut, Kind, carried_by, cut_of, leaves_of
-from runtime_guard._records import ensure_record, record_of
-from runtime_guard._sites import Site
+from runtime_guard._checks import source
+from runtime_guard._checks.lineage import carried_by, cut_of, escaped_into, leaves_of
+from runtime_guard._core.call import After, Call, tensors_in
+from runtime_guard._core.records import Cut, Kind, ensure_record, record_of
+from runtime_guard._core.state import Cuts, Suspicion
 
 INTEGER_HINT = "stay in floating point, or call `.detach()` first if no gradient is wanted"
 CUT_HINT = "compute it with torch ops from the model's output, with gradients on"
 
 
-class _Suspicion(NamedTuple):
-    cut: Cut
-    lost: frozenset[int]
-    trains_nothing: bool
+def after_step(cuts: Cuts, optimizer: torch.optim.Optimizer) -> None:
+    """Convict the suspects whose weights this optimizer found without a gradient."""
+    if not cuts.suspicions:
+        return
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    starved = {id(weight) for weight in weights if weight.grad is None}
+    for site, suspicion in list(cuts.suspicions.items()):
+        cut = suspicion.cut
+        idle = cut.leaf is not None and (cut.is_scalar or len(starved) == len(weights))
+        if suspicion.is_void or idle or suspicion.lost & starved:
+            del cuts.suspicions[site]
+            if not suspicion.is_void:
+                _report(cuts, cut)
 
-    @property
-    def is_void(self) -> bool:
-        """Someone reads the new leaf's gradient, as attacks and hand-chained graphs do."""
-        return self.cut.leaf is not None and self.cut.leaf.grad_read
 
-
-class Suspicions:
-    """Rebuilt values in a loss, waiting for what the optimizer finds."""
-
-    def __init__(self) -> None:
-        self._open: dict[Site, _Suspicion] = {}
-
-    def add(self, cut: Cut, lost: frozenset[int], trains_nothing: bool) -> None:
-        self._open[cut.spot.site] = _Suspicion(cut, lost, trains_nothing)
-
-    def after_step(self, optimizer: torch.optim.Optimizer) -> None:
-        if not self._open:
-            return
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        starved = {id(weight) for weight in weights if weight.grad is None}
-        for site, suspicion in list(self._open.items()):
-            cut = suspicion.cut
-            idle = cut.leaf is not None and (cut.is_scalar or len(starved) == len(weights))
-            if suspicion.is_void or idle or suspicion.lost & starved:
-                del self._open[site]
-                if not suspicion.is_void:
-                    _report(cut)
-
-    def conclude(self) -> None:
-        waiting, self._open = self._open, {}
-        for suspicion in waiting.values():
-            cut, lost, trains_nothing = suspicion
-            if not suspicion.is_void and (cut.is_scalar or (lost and trains_nothing)):
-                _report(cut)
+def conclude(cuts: Cuts) -> None:
+    waiting, cuts.suspicions = cuts.suspicions, {}
+    for suspicion in waiting.values():
+        cut, lost, trains_nothing = suspicion
+        if not suspicion.is_void and (cut.is_scalar or (lost and trains_nothing)):
+            _report(cuts, cut)
 
 
 def roots_of(call: Call) -> list[Tensor]:
@@ -73,7 +54,7 @@ def check_backward(call: Call) -> None:
             ensure_record(tensor).grad_read = True
         return
     is_bare = all(root.grad_fn is None for root in roots)
-    if is_bare and not carried and call.own and (escape := cuts.escaped_into(call.site)):
+    if is_bare and not carried and call.own and (escape := escaped_into(call)):
         carried = [escape]
     for root in roots:
         ensure_record(root).spent = True
@@ -89,9 +70,9 @@ def check_backward(call: Call) -> None:
         lost = cut.upstream - cuts.reached
         is_cast = cut.kind is Kind.INTEGER and cut.leaf is None
         if cut.kind is Kind.TERM or is_bare or (is_cast and lost):
-            _report(cut)
+            _report(cuts, cut)
         elif cut.leaf is not None or lost:
-            call.session.suspicions.add(cut, lost, trains_nothing)
+            cuts.suspicions[cut.spot.site] = Suspicion(cut, lost, trains_nothing)
 
 
 def check_terms(call: Call) -> After | None:
@@ -138,13 +119,13 @@ def _dead_term(call: Call, live: Tensor) -> Cut | None:
         is_difference = subtracts and made_by != "mul"
         if cut.epoch == cuts.epoch and made_by != "sub" and not is_difference:
             return None if cut.kind is Kind.INTEGER else cut
-    if unseen and cuts.escapes and (not subtracts or _source.has_weighted_operand(call.site)):
-        return cuts.escaped_into(call.site, but_not=live_record.made if live_record else None)
+    if unseen and cuts.escapes and (not subtracts or source.has_weighted_operand(call.site)):
+        return escaped_into(call, but_not=live_record.made if live_record else None)
     return None
 
 
-def _report(cut: Cut) -> None:
-    cut.spot.session.cuts.convict(cut.spot.site)
+def _report(cuts: Cuts, cut: Cut) -> None:
+    cuts.guilty.add(cut.spot.site)
     code, hint, outcome = "TNS402", CUT_HINT, "the loss trains nothing before it"
     if cut.kind is Kind.INTEGER:
         code, hint = "TNS401", INTEGER_HINT

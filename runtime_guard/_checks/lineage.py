@@ -6,90 +6,52 @@ Nothing is reported here. A cut is harmless until `gradient` finds it inside a l
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from runtime_guard import _ops, _source
-from runtime_guard._call import After, Call, Spot, tensors_in
-from runtime_guard._checks import broadcast
-from runtime_guard._facts import dtype_name
-from runtime_guard._records import Origin, Record, ensure_record, is_blank, node_of, record_of
-from runtime_guard._sites import Site
-from tensorlint.diagnostics import TrailStep
+from runtime_guard._checks import broadcast, source
+from runtime_guard._core import ops
+from runtime_guard._core.call import After, Call, tensors_in
+from runtime_guard._core.facts import Origin, dtype_name
+from runtime_guard._core.records import (
+    Cut,
+    Kind,
+    Record,
+    ensure_record,
+    is_blank,
+    node_of,
+    record_of,
+)
 
 NODE_KEY = "tensorlint"  # in `grad_fn.metadata`: where the forward op ran
 
 _MOST_CARRIED = 8
 _MOST_ESCAPES = 32
 _ALWAYS_WALKED = 16
-_KEEP_TERMS = _ops.CASTS | {"add", "sub", "rsub", "neg", "mul", "div", "sum", "mean", "stack"}
+_KEEP_TERMS = ops.CASTS | {"add", "sub", "rsub", "neg", "mul", "div", "sum", "mean", "stack"}
 
 
-class Kind(Enum):
-    DETACHED = auto()
-    NO_GRAD = auto()
-    DISCRETE = auto()  # argmax or a comparison
-    INTEGER = auto()
-    REBUILT = auto()  # out of torch and back
-    TERM = auto()  # any of those, then added to a loss
+def _upstream(call: Call, tensors: Iterable[Tensor]) -> frozenset[int]:
+    """Walking the graph is dear, so a site that keeps proving harmless is walked ever less."""
+    cuts, site = call.session.cuts, call.site
+    visits = cuts.visits[site] = cuts.visits[site] + 1
+    if visits > _ALWAYS_WALKED and visits.bit_count() > 1 and site not in cuts.guilty:
+        return frozenset()
+    cuts.wants_reached = True
+    return frozenset(map(id, leaves_of(tensors)))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Cut:
-    kind: Kind
-    spot: Spot
-    cause: str
-    epoch: int
-    upstream: frozenset[int] = frozenset()  # ids of the trainable tensors before it, if known
-    earlier: TrailStep | None = None
-    leaf: Record | None = None  # set if the value was then made to require grad again
-    is_scalar: bool = False
-
-    @property
-    def trail(self) -> tuple[TrailStep, ...]:
-        return (*filter(None, [self.earlier]), self.spot.site.step(self.cause))
-
-
-class Cuts:
-    def __init__(self) -> None:
-        self.epoch = 0  # counts backward passes; a cut says nothing about later ones
-        self.escapes: dict[Site, Cut] = {}  # values that left torch in this epoch
-        self.reached: set[int] = set()  # trainable tensors that this step's losses reach
-        self.wants_reached = False
-        self._visits: Counter[Site] = Counter()
-        self._guilty: set[Site] = set()
-
-    def end_epoch(self) -> None:
-        self.epoch += 1
-        self.escapes = {}
-
-    def end_step(self) -> None:
-        self.reached = set()
-        self.wants_reached = False
-
-    def convict(self, site: Site) -> None:
-        self._guilty.add(site)
-
-    def upstream(self, site: Site, tensors: Iterable[Tensor]) -> frozenset[int]:
-        """Walking the graph is dear, so a site that keeps proving harmless is walked ever less."""
-        visits = self._visits[site] = self._visits[site] + 1
-        if visits > _ALWAYS_WALKED and visits.bit_count() > 1 and site not in self._guilty:
-            return frozenset()
-        self.wants_reached = True
-        return frozenset(map(id, leaves_of(tensors)))
-
-    def escaped_into(self, site: Site, but_not: Origin | None = None) -> Cut | None:
-        for source, cut in list(self.escapes.items()):
-            if _source.takes_from(site, source, but_not):
-                return cut
-        return None
+def escaped_into(call: Call, but_not: Origin | None = None) -> Cut | None:
+    """The cut of a value that left torch, and from which an operand of this call is computed."""
+    for site, cut in list(call.session.cuts.escapes.items()):
+        if source.takes_from(call.site, site, but_not):
+            return cut
+    return None
 
 
 def leaves_of(tensors: Iterable[Tensor]) -> list[Tensor]:
@@ -156,7 +118,7 @@ def _record(call: Call, output: Tensor) -> None:
         if record.made is not None or any(known is record for _, known in sources):
             return  # a view, or the operand itself
         record.made = record.source = Origin(op, call.site)
-        if op.name in _ops.UNINITIALISED or (op.name in _ops.MOVES and is_blank(call.tensors[0])):
+        if op.name in ops.UNINITIALISED or (op.name in ops.MOVES and is_blank(call.tensors[0])):
             record.is_blank = True
         for tensor, known in sources:
             if known and known.source and tensor.dtype is output.dtype:
@@ -190,15 +152,15 @@ def _record(call: Call, output: Tensor) -> None:
 def _lenders(call: Call) -> list[Tensor]:
     """The operands whose values are part of the result."""
     name, tensors = call.op.family, call.tensors
-    if name in _ops.LIKE:
+    if name in ops.LIKE:
         return []
-    if name in _ops.FIRST_OPERAND or name == "__getitem__":
+    if name in ops.FIRST_OPERAND or name == "__getitem__":
         return tensors[:1]
     if name == "__setitem__":
         return [value for value in call.args[::2] if isinstance(value, Tensor)]
-    if name in _ops.INDEXING:
+    if name in ops.INDEXING:
         return [tensor for tensor in tensors if tensor.is_floating_point()]
-    if name in _ops.LOSSES and tensors and tensors[0].requires_grad:
+    if name in ops.LOSSES and tensors and tensors[0].requires_grad:
         return [tensor for tensor in tensors if tensor.requires_grad]  # the rest are targets
     return tensors
 
@@ -234,13 +196,13 @@ def sever(output: Tensor, cut: Cut) -> None:
     record.carried = (cut, *record.carried)[:_MOST_CARRIED]
 
 
-def note_integer_cast(call: Call, source: Tensor, output: Tensor) -> bool:
+def note_integer_cast(call: Call, operand: Tensor, output: Tensor) -> bool:
     """Mark a cast from floating point if it drops a gradient; whether it does."""
-    before = [source] if torch.is_grad_enabled() else _inputs_of_custom_function()
+    before = [operand] if torch.is_grad_enabled() else _inputs_of_custom_function()
     before = [tensor for tensor in before if tensor.requires_grad]
     if before and call.own:
         cause = f"the cast to {dtype_name(output.dtype)} drops the gradient"
-        upstream = call.session.cuts.upstream(call.site, before)
+        upstream = _upstream(call, before)
         sever(output, new_cut(call, Kind.INTEGER, cause, upstream=upstream))
     return bool(before)
 
@@ -274,7 +236,7 @@ def note_detach(call: Call) -> None:
         if _is_meant(record) or not call.own:
             record.cut = None
         else:
-            upstream = call.session.cuts.upstream(call.site, [tensor] * (tensor.dim() > 0))
+            upstream = _upstream(call, [tensor] * (tensor.dim() > 0))
             cause = f"{call.op} drops the gradient"
             record.cut = new_cut(call, Kind.DETACHED, cause, upstream=upstream)
 
@@ -297,10 +259,9 @@ def note_rebuilding(call: Call) -> After | None:
     data = call.tensors[1:] if call.op.name == "new_tensor" else call.tensors
     live = [tensor for tensor in data if tensor.requires_grad]
     cause = f"{call.op} rebuilds the value without its graph"
-    cuts = call.session.cuts
     if live and torch.is_grad_enabled():
-        cut = new_cut(call, Kind.REBUILT, cause, upstream=cuts.upstream(call.site, live))
-    elif not data and (escape := cuts.escaped_into(call.site)):
+        cut = new_cut(call, Kind.REBUILT, cause, upstream=_upstream(call, live))
+    elif not data and (escape := escaped_into(call)):
         cut = new_cut(call, Kind.REBUILT, cause, upstream=escape.upstream, earlier=escape.trail[-1])
     else:
         return None
@@ -316,7 +277,7 @@ def note_revival(call: Call) -> None:
     record = ensure_record(tensor)
     cut = record.cut
     if cut is None and record.made is None and call.own:
-        cut = call.session.cuts.escaped_into(call.site)  # `torch.Tensor(...)` passes unseen
+        cut = escaped_into(call)  # `torch.Tensor(...)` passes unseen
     if cut is None or not call.own:
         record.cut = None
     elif cut.kind not in (Kind.INTEGER, Kind.REBUILT) or record.made is None:

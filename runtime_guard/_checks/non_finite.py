@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from runtime_guard import _ops, _source
-from runtime_guard._call import After, Call, Spot
-from runtime_guard._facts import Facts, dtype_name, number, value_summary
-from runtime_guard._records import ensure_record, is_blank, record_of, shares_memory
-from runtime_guard._sites import Site
-from runtime_guard._values import FLOATS, Measure, measure, peak, plain, rough_peak
-from tensorlint.diagnostics import TrailStep
+from runtime_guard._checks import source
+from runtime_guard._core import ops
+from runtime_guard._core.call import After, Call
+from runtime_guard._core.facts import Facts, dtype_name, number, value_summary
+from runtime_guard._core.records import ensure_record, facts_of, is_blank, record_of, shares_memory
+from runtime_guard._core.sites import Site
+from runtime_guard._core.spot import Spot
+from runtime_guard._core.state import Contagion
+from runtime_guard._core.values import FLOATS, Measure, measure, peak, plain, rough_peak
 
 # They move or choose values, or return uninitialised memory.
 HARMLESS = frozenset(
@@ -38,19 +40,11 @@ _SINGULAR = frozenset({"div", "rdiv", "reciprocal", "rsqrt", "log", "log2", "log
 SMALLEST_HALF = 2.0**-24
 
 
-class Contagion:
-    """What is known about non-finite values already in the run."""
-
-    def __init__(self) -> None:
-        self.explained = False  # a finding has named their source
-        self.scaling = False  # between a GradScaler's `scale` and its `update`
-        self.first_seen: tuple[TrailStep, ...] = ()
-
-
 class _Suspect(NamedTuple):
     spot: Spot
+    contagion: Contagion
     caller: Site
-    op: _ops.Op
+    op: ops.Op
     dtype: torch.dtype
     operands: list[Facts]
     ranges: list[str]
@@ -62,7 +56,7 @@ class _Suspect(NamedTuple):
 def check(call: Call) -> After | None:
     if not call.values or not call.tensors:
         return None
-    if call.op.family in _ops.CASTS or call.op.family == "copy":
+    if call.op.family in ops.CASTS or call.op.family == "copy":
         return _inspect_conversion
     written = call.tensors[0] if call.op.in_place else call.kwargs.get("out")
     if written is None and call.kwargs.get("inplace"):
@@ -90,17 +84,17 @@ def _inspect_assignment(call: Call, result: None) -> None:
 
 
 def _inspect_conversion(call: Call, result: Any) -> None:
-    source = call.argument(1, "src") if call.op.in_place else call.tensors[0]
-    if not isinstance(result, Tensor) or not isinstance(source, Tensor):
+    given = call.argument(1, "src") if call.op.in_place else call.tensors[0]
+    if not isinstance(result, Tensor) or not isinstance(given, Tensor):
         return
-    if result.dtype is source.dtype or not result.is_floating_point() or is_blank(source):
+    if result.dtype is given.dtype or not result.is_floating_point() or is_blank(given):
         return
-    if result.is_cpu and not source.is_cpu:
+    if result.is_cpu and not given.is_cpu:
         # With `non_blocking` the copy has yet to arrive, so repeat the cast on the device.
-        if result.dtype in FLOATS and (values := call.readable(source)) is not None:
-            _judge(call, values.to(result.dtype), [source], None)
+        if result.dtype in FLOATS and (values := call.readable(given)) is not None:
+            _judge(call, values.to(result.dtype), [given], None)
     elif (values := call.readable(result)) is not None:
-        _judge(call, values, [source], None, result)
+        _judge(call, values, [given], None, result)
 
 
 def _inspect(call: Call, result: Any, overwritten: tuple[Tensor, Measure] | None = None) -> None:
@@ -110,7 +104,7 @@ def _inspect(call: Call, result: Any, overwritten: tuple[Tensor, Measure] | None
     if overwritten is None and output is call.tensors[0]:
         return  # it had nothing to do
     if (values := call.readable(output)) is not None:
-        first_only = call.op.family in _ops.FIRST_OPERAND
+        first_only = call.op.family in ops.FIRST_OPERAND
         _judge(call, values, call.tensors[:1] if first_only else call.tensors, overwritten, output)
 
 
@@ -147,10 +141,11 @@ def _judge(
     is_news = is_news and all(not isinstance(m, Tensor) and math.isfinite(m) for m in measures[1:])
     suspect = _Suspect(
         call.spot(),
+        session.contagion,
         call.caller,
         call.op,
         values.dtype,
-        [Facts.of(tensor) for tensor in operands],
+        [facts_of(tensor) for tensor in operands],
         [value_summary(t).partition(", 0 NaN")[0] for t in operands[:3] if is_news and t.is_cpu],
         call.op.family == "log" and _is_mask(operands[0]),
         call.op.family == "pow" and any(isinstance(v, (int, float)) and v < 0 for v in arguments),
@@ -163,7 +158,7 @@ def _verdict(suspect: _Suspect, numbers: list[float]) -> None:
     made, *given = numbers
     if math.isfinite(made):
         return
-    contagion, operands = suspect.spot.session.contagion, suspect.operands
+    contagion, operands = suspect.contagion, suspect.operands
     pairs = list(zip(given, operands, strict=True))
     if any(math.isnan(value) for value in given):
         if not contagion.first_seen:
@@ -178,9 +173,9 @@ def _verdict(suspect: _Suspect, numbers: list[float]) -> None:
         return
     # `pow` is also singular, as in `degree.pow(-0.5)`, which a mask on its operand does mend.
     if _is_overflow(suspect, made) and not suspect.inverts:
-        if _source.discards_overflow(suspect.caller):
+        if source.discards_overflow(suspect.caller):
             return
-    elif _source.discards_bad_values(suspect.caller, math.isinf(made)):
+    elif source.discards_bad_values(suspect.caller, math.isinf(made)):
         return
     contagion.explained = True
     _report(suspect, made, given, infinite)
@@ -204,7 +199,7 @@ def _report(suspect: _Suspect, made: float, given: list[float], infinite: list[F
     elif _is_overflow(suspect, made):
         message = f"{op} overflowed float16, whose largest value is 65504{seen}"
         spot.report("TNS601", message, HALF_HINT, culprit, others)
-    elif op.family in _ops.CASTS:
+    elif op.family in ops.CASTS:
         message = f"values do not fit {dtype_name(suspect.dtype)}, and became infinite{seen}"
         spot.report("TNS304", message, "rescale them before the cast", culprit)
     else:
@@ -262,7 +257,7 @@ def _inspect_epsilon(call: Call, result: Tensor, epsilon: float) -> None:
     values = call.readable(result)
     if values is None or values.dtype is not torch.half:
         return
-    spot, facts = call.spot(), Facts.of(call.tensors[0])
+    spot, facts = call.spot(), facts_of(call.tensors[0])
 
     def verdict(numbers: list[float]) -> None:
         if numbers[0]:

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from runtime_guard import _source
-from runtime_guard._call import After, Call
-from runtime_guard._facts import Facts, number
-from runtime_guard._values import extent
+from runtime_guard._checks import source
+from runtime_guard._core.call import After, Call
+from runtime_guard._core.facts import number
+from runtime_guard._core.records import facts_of
+from runtime_guard._core.values import extent
 
 _ACCUMULATING = frozenset({"sum", "cumsum", "prod", "cumprod"})  # uint8 only if asked for
 _SCATTERING = frozenset({"index_add", "scatter_add"})
@@ -44,7 +45,7 @@ def check(call: Call) -> After | None:
         for key, value in call.kwargs.items()
         if key not in ("out", "dtype")
     }
-    facts = Facts.of(culprit)
+    facts = facts_of(culprit)
 
     def compare(call: Call, result: Any) -> None:
         if not isinstance(result, Tensor) or result.dtype is not torch.uint8 or not result.numel():
@@ -53,7 +54,7 @@ def check(call: Call) -> After | None:
 
         def verdict(numbers: list[float]) -> None:
             low, high = numbers
-            if (low < 0 or high > 255) and not _source.allows_wrapping(caller):
+            if (low < 0 or high > 255) and not source.allows_wrapping(caller):
                 exact = low if low < 0 else high
                 stored = f" became {number(exact % 256)}" if abs(exact) < 2**24 else " did not fit"
                 message = f"uint8 {op} wrapped around: {number(exact)}{stored}"

@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from runtime_guard._errors import GuardError
-from runtime_guard._records import is_wrapper
+from runtime_guard._core.errors import GuardError
 
 # A number at once on the CPU; elsewhere a 0-dim tensor that stays there until the queue is read.
 Measure = float | torch.Tensor
@@ -19,6 +18,7 @@ Verdict = Callable[[list[float]], None]
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 INTEGERS = frozenset({torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 _READABLE = FLOATS | INTEGERS | {torch.bool}
 _MOST_QUEUED = 16_384  # bounds memory where no optimizer ever steps
 
@@ -139,3 +139,9 @@ def _read(scalars: list[torch.Tensor]) -> dict[int, float]:
 @cache
 def _device_module(device_type: str) -> Any:
     return getattr(torch, device_type, None)
+
+
+def is_wrapper(tensor: torch.Tensor) -> bool:
+    """Whether a subclass gives ops its own meaning, as DTensor and fake tensors do."""
+    kind = type(tensor)
+    return kind not in _PLAIN and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.nn import Parameter
 from torch.overrides import TorchFunctionMode
 
-from runtime_guard._call import After, Call, Check
-from runtime_guard._checks import checks_for, contracts, failures
-from runtime_guard._errors import GuardError
-from runtime_guard._ops import Op, name_of, op_named
-from runtime_guard._options import Options
-from runtime_guard._sites import MACHINERY, OWNERS, SCALER
+from runtime_guard._checks import contracts, failures
+from runtime_guard._checks.table import checks_for
+from runtime_guard._core.call import After, Call, Check
+from runtime_guard._core.errors import GuardError
+from runtime_guard._core.ops import Op, name_of, op_named
+from runtime_guard._core.options import Options
+from runtime_guard._core.session import Session
+from runtime_guard._core.sites import MACHINERY, OWNERS, SCALER
 
-if TYPE_CHECKING:
-    from runtime_guard._scopes import Scope
-    from runtime_guard._session import Session
+LOCK = threading.RLock()  # over entering and leaving guards
+if hasattr(os, "register_at_fork"):  # another thread may hold it at a fork
+    os.register_at_fork(after_in_child=LOCK._at_fork_reinit)  # type: ignore[attr-defined]
 
 _MOST_FUNCTIONS = 8192  # a library may make a new function for every call
 _GET_GRAD = op_named("get_grad")
@@ -33,27 +38,44 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_compiling = torch.compiler.is_dynamo_compiling
 _known: dict[Callable[..., Any], tuple[Op, tuple[Check, ...]]] = {}
 _thread = threading.local()
+_watches: weakref.WeakSet[Watch] = weakref.WeakSet()
+
+
+@dataclass(eq=False)
+class Layer:
+    """What one entered guard asks of the threads that it covers."""
+
+    options: Options
+    session: Session
+    is_open: bool = True
+
+    def close(self) -> None:
+        with LOCK:
+            self.is_open = False
+            for watch in list(_watches):
+                watch.follow(watch.layers)
 
 
 class Watch(TorchFunctionMode):
-    def __init__(self) -> None:
-        self.scopes: list[Scope] = []
-        self.session: Session | None = None  # None once its guards have all been left
-        self.options = Options()
-        self._has_contract = False
+    """The mode of one thread, to be entered there."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        with LOCK:
+            _watches.add(self)
+            self.follow(layers)
 
     @staticmethod
     def current() -> Watch | None:
         return getattr(_thread, "watch", None)
 
-    def follow(self, scopes: list[Scope]) -> None:
-        self.scopes = [scope for scope in scopes if not scope.closed]
+    def follow(self, layers: list[Layer]) -> None:
+        self.layers = [layer for layer in layers if layer.is_open]
         options = Options()
-        for scope in self.scopes:
-            options = scope.options.within(options)
+        for layer in self.layers:
+            options = layer.options.within(options)
         self.options = options
         self._has_contract = options.has_contract
-        self.session = self.scopes[-1].session if self.scopes else None
+        self.session = self.layers[-1].session if self.layers else None
 
     def __enter__(self) -> Watch:
         # At the bottom, so that other modes can be left in any order; torch keeps the very

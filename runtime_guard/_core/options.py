@@ -103,7 +103,7 @@ def _as_ops(ops: Any) -> tuple[frozenset[str], tuple[type, ...]]:
         return frozenset(), ()
     import torch
 
-    from runtime_guard._ops import requested_name
+    from runtime_guard._core.ops import requested_name
 
     if isinstance(ops, str) or callable(ops):
         ops = [ops]

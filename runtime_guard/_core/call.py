@@ -1,55 +1,21 @@
-"""One op as the checks see it, and the place where they report on it."""
+"""One op as the checks see it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from runtime_guard._facts import Facts
-from runtime_guard._log import Entry, error_for, make_finding
-from runtime_guard._modules import running_module
-from runtime_guard._ops import Op
-from runtime_guard._options import Options
-from runtime_guard._sites import Site, locate
-from runtime_guard._values import plain
-from tensorlint.diagnostics import TrailStep
-
-if TYPE_CHECKING:
-    from runtime_guard._session import Session
-
-
-class Spot(NamedTuple):
-    """Where an op ran. It holds no tensor, so a verdict can keep it for later."""
-
-    session: Session
-    site: Site
-    module: str
-    strict: bool
-
-    def report(
-        self,
-        code: str,
-        message: str,
-        hint: str,
-        culprit: Facts | None = None,
-        trail: Sequence[TrailStep] = (),
-    ) -> None:
-        log = self.session.log
-        if log.hides(code, self.site) or (not self.strict and log.count_again(code, self.site)):
-            return
-        steps = (*(culprit.trail if culprit else ()), *trail)
-        finding = make_finding(code, self.site, message, hint, str(culprit or ""), steps)
-        entry = Entry(finding, self.module)
-        if not self.strict:
-            log.add(entry)
-            return
-        error = error_for(entry)
-        log.add_raised(entry, str(error))
-        raise error
+from runtime_guard._core.modules import running_module
+from runtime_guard._core.ops import Op
+from runtime_guard._core.options import Options
+from runtime_guard._core.session import Session
+from runtime_guard._core.sites import locate
+from runtime_guard._core.spot import Spot
+from runtime_guard._core.values import plain
 
 
 class Call:
@@ -94,7 +60,7 @@ class Call:
         return self.args[position] if position < len(self.args) else self.kwargs.get(name)
 
     def spot(self) -> Spot:
-        return Spot(self.session, self.site, running_module(), bool(self.options.strict))
+        return Spot(self.session.log, self.site, running_module(), bool(self.options.strict))
 
     def readable(self, tensor: torch.Tensor) -> torch.Tensor | None:
         values = plain(tensor)

@@ -6,24 +6,20 @@ import functools
 import importlib
 import inspect
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from runtime_guard._call import Call
-from runtime_guard._checks import contracts
+from runtime_guard._checks import contracts, gradient
 from runtime_guard._checks.non_finite import UPDATES
-from runtime_guard._imports import after_import
-from runtime_guard._mode import Watch, pop_modes, push_modes
-from runtime_guard._ops import op_named
-
-if TYPE_CHECKING:
-    from runtime_guard._session import Session
+from runtime_guard._core.call import Call
+from runtime_guard._core.ops import op_named
+from runtime_guard._core.session import Session
+from runtime_guard._hooks.imports import after_import
+from runtime_guard._hooks.mode import Watch, pop_modes, push_modes
 
 EAGER_NOTICE = "`torch.compile` was turned off, so the results are those of eager mode"
 
@@ -33,24 +29,17 @@ _has_torch_function = torch.overrides.has_torch_function
 
 
 def install(session: Session) -> ExitStack:
-    from runtime_guard import _children
-
     with ExitStack() as undo:
-        _swap(undo, torch, "from_numpy", _AsOp(torch.from_numpy))
+        swap(undo, torch, "from_numpy", _AsOp(torch.from_numpy))
         for name in UPDATES:  # one op for a whole update, rather than a dozen for each parameter
             module = sys.modules.get(f"torch.optim.{name}")
             if module is not None and hasattr(module, name):
-                _swap(undo, module, name, _AsOp(getattr(module, name)))
-        undo.callback(register_optimizer_step_post_hook(session.after_step).remove)
+                swap(undo, module, name, _AsOp(getattr(module, name)))
+        hook = register_optimizer_step_post_hook(functools.partial(_after_step, session))
+        undo.callback(hook.remove)
         _keep_fast_paths(undo)
         undo_late = undo.enter_context(ExitStack())
         undo.callback(after_import("torch._dynamo", lambda: _force_eager(undo_late, session)))
-        for owner, name, wrap in (
-            (threading.Thread, "start", _children.starting_thread),
-            (BaseProcess, "start", _children.starting_process),
-            (BaseProcess, "_bootstrap", _children.running_process),
-        ):
-            _swap(undo, owner, name, wrap(getattr(owner, name)))
         return undo.pop_all()
 
 
@@ -58,8 +47,14 @@ def watch_functions(functions: tuple[type, ...]) -> ExitStack:
     """Let contracts see the `apply` of these `autograd.Function` classes."""
     undo = ExitStack()
     for function in functions:
-        _swap(undo, function, "apply", _checked_apply(function))
+        swap(undo, function, "apply", _checked_apply(function))
     return undo
+
+
+def _after_step(session: Session, optimizer: torch.optim.Optimizer, *arguments: object) -> None:
+    with session.sheltered():
+        gradient.after_step(session.cuts, optimizer)
+        session.count_step(optimizer)
 
 
 class _AsOp:
@@ -135,7 +130,7 @@ def _keep_fast_paths(undo: ExitStack) -> None:
     from torch.jit._builtins import _register_builtin
 
     _register_builtin(_has_torch_function_but_ours, "aten::has_torch_function")  # for `jit.script`
-    _swap(undo, torch.overrides, "has_torch_function", _has_torch_function_but_ours)
+    swap(undo, torch.overrides, "has_torch_function", _has_torch_function_but_ours)
 
 
 def _force_eager(undo: ExitStack, session: Session) -> None:
@@ -152,10 +147,10 @@ def _force_eager(undo: ExitStack, session: Session) -> None:
                 session.log.notices.add(EAGER_NOTICE)
             return chosen
 
-        _swap(undo, frames, "_callback_from_stance", choose_and_note)
+        swap(undo, frames, "_callback_from_stance", choose_and_note)
 
 
-def _swap(undo: ExitStack, owner: object, name: str, replacement: object) -> None:
+def swap(undo: ExitStack, owner: object, name: str, replacement: object) -> None:
     original = vars(owner).get(name, _ABSENT)
 
     def restore() -> None:

@@ -6,25 +6,60 @@ A record hangs on the tensor's storage: views share it, it dies with the memory,
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import torch
 
-from runtime_guard._ops import Op
-from runtime_guard._sites import Site
-
-if TYPE_CHECKING:
-    from runtime_guard._checks.broadcast import Spread
-    from runtime_guard._checks.lineage import Cut
-    from runtime_guard._values import Measure
+from runtime_guard._core.facts import Facts, Origin
+from runtime_guard._core.ops import Op
+from runtime_guard._core.sites import Site
+from runtime_guard._core.spot import Spot
+from runtime_guard._core.values import Measure
+from tensorlint.diagnostics import TrailStep
 
 _ATTRIBUTE = "_tensorlint_record"
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
-class Origin(NamedTuple):
+class Kind(Enum):
+    DETACHED = auto()
+    NO_GRAD = auto()
+    DISCRETE = auto()  # argmax or a comparison
+    INTEGER = auto()
+    REBUILT = auto()  # out of torch and back
+    TERM = auto()  # any of those, then added to a loss
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Cut:
+    kind: Kind
+    spot: Spot
+    cause: str
+    epoch: int
+    upstream: frozenset[int] = frozenset()  # ids of the trainable tensors before it, if known
+    earlier: TrailStep | None = None
+    leaf: Record | None = None  # set if the value was then made to require grad again
+    is_scalar: bool = False
+
+    @property
+    def trail(self) -> tuple[TrailStep, ...]:
+        return (*filter(None, [self.earlier]), self.spot.site.step(self.cause))
+
+
+class Spread(NamedTuple):
+    """An op that enlarged both operands, such as `(N, 1)` with `(N,)`."""
+
+    spot: Spot
     op: Op
-    site: Site
+    operands: tuple[Facts, Facts]
+    shape: tuple[int, ...]
+    size: int  # the N
+    deliberate: bool
+
+    def survives_in(self, tensor: torch.Tensor) -> bool:
+        return tuple(tensor.shape).count(self.size) >= 2 or tensor.numel() == math.prod(self.shape)
 
 
 class Record:
@@ -57,6 +92,21 @@ def ensure_record(tensor: torch.Tensor) -> Record:
     return record
 
 
+def facts_of(tensor: torch.Tensor) -> Facts:
+    record = record_of(tensor)
+    sized = not tensor.is_nested and not torch.nn.parameter.is_lazy(tensor)
+    scattered = sized and tensor.layout is torch.strided and not tensor.is_contiguous()
+    return Facts(
+        tensor.dtype,
+        tuple(tensor.shape) if sized else None,
+        tensor.stride() if scattered else None,
+        tensor.device,
+        tensor.requires_grad,
+        record.made if record else None,
+        record.source if record else None,
+    )
+
+
 def is_blank(tensor: torch.Tensor) -> bool:
     """Whether it holds only what its memory held before, as the result of `empty` does."""
     record = record_of(tensor)
@@ -76,12 +126,6 @@ def node_of(tensor: torch.Tensor) -> Any:
         return tensor.grad_fn
     except RuntimeError:
         return None
-
-
-def is_wrapper(tensor: torch.Tensor) -> bool:
-    """Whether a subclass gives ops its own meaning, as DTensor and fake tensors do."""
-    kind = type(tensor)
-    return kind not in _PLAIN and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
 def _storage(tensor: torch.Tensor) -> torch.UntypedStorage | None:

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 import torch
 
-from runtime_guard._records import Origin, record_of
-from runtime_guard._values import FLOATS, plain
+from runtime_guard._core.ops import Op
+from runtime_guard._core.sites import Site
+from runtime_guard._core.values import FLOATS, plain
 from tensorlint.diagnostics import TrailStep
+
+
+class Origin(NamedTuple):
+    op: Op
+    site: Site
 
 
 class Facts(NamedTuple):
@@ -22,21 +28,6 @@ class Facts(NamedTuple):
     requires_grad: bool
     made: Origin | None
     source: Origin | None
-
-    @classmethod
-    def of(cls, tensor: torch.Tensor) -> Facts:
-        record = record_of(tensor)
-        sized = not tensor.is_nested and not torch.nn.parameter.is_lazy(tensor)
-        scattered = sized and tensor.layout is torch.strided and not tensor.is_contiguous()
-        return cls(
-            tensor.dtype,
-            tuple(tensor.shape) if sized else None,
-            tensor.stride() if scattered else None,
-            tensor.device,
-            tensor.requires_grad,
-            record.made if record else None,
-            record.source if record else None,
-        )
 
     def __str__(self) -> str:
         sizes = "?" if self.shape is None else ", ".join(map(str, self.shape))
@@ -92,18 +83,3 @@ def value_summary(tensor: torch.Tensor) -> str:
         low, high = (number(end.item()) for end in torch.aminmax(values))
         span = f"range [{low}, {high}]"
     return f"{span}, {nans} NaN, {infinities} infinite"
-
-
-def describe_fully(tensor: torch.Tensor) -> str:
-    if not isinstance(tensor, torch.Tensor):
-        raise TypeError(f"describe takes a tensor, not {type(tensor).__name__}")
-    with torch._C.DisableTorchFunction():
-        facts = Facts.of(tensor)
-        parts = [str(facts._replace(strides=None, requires_grad=False))]
-        if facts.shape is not None and tensor.layout is torch.strided:
-            layout = "not contiguous" if facts.strides else "contiguous"
-            parts.append(f"strides {tensor.stride()} ({layout})")
-        parts.append(f"requires_grad={tensor.requires_grad}")
-        if tensor.grad_fn is not None:
-            parts.append(f"grad_fn={tensor.grad_fn.name()}")
-        return ", ".join([*parts, value_summary(tensor), facts.origin])

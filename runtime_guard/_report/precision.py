@@ -10,11 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from runtime_guard._call import tensors_in
-from runtime_guard._log import say
-from runtime_guard._modules import running_module
-from runtime_guard._session import Session
-from runtime_guard._values import FLOATS, plain
+from runtime_guard._core.call import tensors_in
+from runtime_guard._core.modules import running_module
+from runtime_guard._core.session import Session
+from runtime_guard._core.values import FLOATS, plain
+from runtime_guard._report.log import say
 
 _HALF_MAX = torch.finfo(torch.half).max
 _NOTABLE_FLUSH = 0.01  # a few values near zero always flush, and do no harm

@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from runtime_guard._errors import GuardError
-from runtime_guard._sites import Site
-from runtime_guard._spool import Entry, Part, Spool, replace_file
+from runtime_guard._core.errors import GuardError
+from runtime_guard._core.sites import Site
+from runtime_guard._report.spool import Entry, Part, Spool, replace_file
 from tensorlint.diagnostics import Finding, TrailStep, UsageError
 from tensorlint.output import render
 from tensorlint.rules.catalogue import all_rules, find_rule
@@ -68,7 +68,11 @@ def say(message: str) -> None:
 
 class Log:
     def __init__(self, reporting: Reporting | None = None, spool: Spool | None = None) -> None:
-        self.reporting = reporting or Reporting()
+        self.restart(reporting or Reporting(), spool)
+
+    def restart(self, reporting: Reporting, spool: Spool | None) -> None:
+        """Begin empty, as a forked child must."""
+        self.reporting = reporting
         self.spool = spool  # shared with workers and other ranks
         self.skipped: Counter[str] = Counter()
         self.notices: set[str] = set()

@@ -6,51 +6,45 @@ import contextlib
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import torch
 
-from runtime_guard._checks.gradient import Suspicions
-from runtime_guard._checks.lineage import Cuts
-from runtime_guard._checks.non_finite import Contagion
-from runtime_guard._errors import GuardError
-from runtime_guard._log import Log
-from runtime_guard._values import Ledger
+from runtime_guard._core.errors import GuardError
+from runtime_guard._core.state import Contagion, Cuts
+from runtime_guard._core.values import Ledger
+from runtime_guard._report.log import Log
 
 
 class Session:
     def __init__(self, log: Log) -> None:
         self._faults: set[tuple[str, int | None]] = set()
-        self.restart(log)
-
-    def restart(self, log: Log) -> None:
-        """Begin afresh, as a forked child must: it may not touch its parent's device."""
         self.log = log
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin afresh, as a forked child must: it may not touch its parent's device."""
         self.ledger = Ledger(self.fault)
         self.cuts = Cuts()
-        self.suspicions = Suspicions()
         self.contagion = Contagion()
         self.is_resting = False  # `every` has kept an op of this step from reading values
         self._leader: Callable[[], object] = lambda: None
         self._followers: set[int] = set()
 
-    def after_step(self, optimizer: torch.optim.Optimizer, *arguments: Any) -> None:
-        with self.sheltered():
-            self.suspicions.after_step(optimizer)
-            # With several optimizers, as in a GAN, a step is one round of them all.
-            key = id(optimizer)
-            if self._leader() in (None, optimizer) or key in self._followers:
-                self._leader = weakref.ref(optimizer)
-                self._followers.clear()
-                if self.is_resting:
-                    self.log.skipped["values on steps between samples"] += 1
-                self.is_resting = False
-                self.log.steps += 1
-                self.cuts.end_step()
-                self.ledger.settle()
-                self.contagion.first_seen = ()
-            else:
-                self._followers.add(key)
+    def count_step(self, optimizer: torch.optim.Optimizer) -> None:
+        """With several optimizers, as in a GAN, a step is one round of them all."""
+        key = id(optimizer)
+        if self._leader() not in (None, optimizer) and key not in self._followers:
+            self._followers.add(key)
+            return
+        self._leader = weakref.ref(optimizer)
+        self._followers.clear()
+        if self.is_resting:
+            self.log.skipped["values on steps between samples"] += 1
+        self.is_resting = False
+        self.log.steps += 1
+        self.cuts.end_step()
+        self.ledger.settle()
+        self.contagion.first_seen = ()
 
     @contextlib.contextmanager
     def sheltered(self) -> Iterator[None]:

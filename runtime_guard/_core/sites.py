@@ -22,7 +22,7 @@ _MACHINERY = (
     *("nn/init.py", "serialization.py", "_utils.py", "autograd/gradcheck.py"),
 )
 _MOST_SITES = 50_000  # generated code could add sites without end
-_OWN_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "")
+_OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "")
 
 
 class Site:

@@ -13,8 +13,8 @@ from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from runtime_guard._records import Origin
-from runtime_guard._sites import Site
+from runtime_guard._core.facts import Origin
+from runtime_guard._core.sites import Site
 
 _SELECTING = frozenset({"where", "masked_fill", "masked_fill_", "masked_select"})
 _CLEANING = frozenset({"nan_to_num", "nan_to_num_", "nanmean", "nansum", "nanmedian"})

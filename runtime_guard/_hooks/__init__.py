@@ -1,0 +1,1 @@
+"""How the guard gets into a run, and out of it again."""

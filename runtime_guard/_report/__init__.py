@@ -1,0 +1,1 @@
+"""Findings and figures on their way to the user."""
