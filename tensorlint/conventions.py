@@ -1,0 +1,149 @@
+"""Every guess from a name. Names that torch or Python fix, such as `forward`, are not guesses.
+
+A name is split into words at underscores, capitals and digits, and only whole words match:
+`load_checkpoint` is no `check`, and `target` no `arg`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+class Convention:
+    """Phrases, of one word or several joined by `_`, and where in a name they must stand."""
+
+    def __init__(
+        self,
+        phrases: str,
+        place: Literal["anywhere", "first", "last", "whole"] = "anywhere",
+        *,
+        unless: Convention | None = None,
+    ) -> None:
+        self.phrases = tuple(phrases.split())
+        self._place = place
+        self._unless = unless
+        self._known: dict[str, bool] = {}
+        self._split = frozenset(map(words, self.phrases))
+        self._lengths = frozenset(map(len, self._split))
+
+    def fits(self, name: str) -> bool:
+        if name not in self._known:
+            is_excepted = self._unless is not None and self._unless.fits(name)
+            self._known[name] = not is_excepted and self._stands_in(words(name))
+        return self._known[name]
+
+    def fits_any(self, names: Iterable[str]) -> bool:
+        return any(map(self.fits, names))
+
+    def _stands_in(self, name: tuple[str, ...]) -> bool:
+        if self._place in ("last", "whole") and name and name[-1].isdecimal():
+            name = name[:-1]  # `model2`
+        if self._place == "whole":
+            return name in self._split
+        for length in self._lengths:
+            last = len(name) - length
+            starts = {"first": (0,), "last": (max(last, 0),)}.get(self._place, range(last + 1))
+            if any(name[start : start + length] in self._split for start in starts):
+                return True
+        return False
+
+
+# What an unknown value is.
+
+_ACTION = Convention(  # `build_model` is a function that makes one
+    "get load build create make init save setup set prepare unwrap wrap is train eval export "
+    "convert test run check register update configure",
+    "first",
+)
+MODEL = Convention("model net network net_g net_d net_e net_f net_c", "last", unless=_ACTION)
+MODULE_CLASS = Convention("module", "last", unless=Convention("data_module", "last"))
+OPTIMIZER = Convention(
+    "opt opts optim optims optimizer optimizers optimiser",
+    unless=Convention("lr sched scheduler schedulers"),
+)
+SCALER = Convention("scaler")
+LOSS = Convention("loss losses criterion")
+DEVICE = Convention("device dev gpu", "whole")
+SOME_DEVICE = Convention("device devices")
+DTYPE = Convention("dtype")
+SOME_TYPE = Convention("type dtype")
+AXIS = Convention("dim dims axis axes")
+SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is wherever `x` is
+    "arg args kwargs opt opts option options conf config configs configuration cfg cfgs param "
+    "params parameters hp hps hparams flags accelerator trainer self"
+)
+NOT_A_TENSOR = Convention(  # among the parameters of `forward`
+    "n num len lens length lengths size sizes shape dim dims idx index step epoch device dtype "
+    "scale temperature config cfg args mode training height width is use return ctx"
+)
+MASK = Convention("mask masks binary flag flags")  # holds only 0 and 1
+HUE = Convention("hue")  # an angle, which wraps on purpose
+IGNORED_LABEL = Convention("ignore ignored")
+
+# What a function does.
+
+ONLY_LOOKS = Convention(  # it changes nothing that it is given
+    "log logs logger logging print pprint summary watch save savez info debug warn warning write "
+    "dump dumps format assert add_scalar add_scalars add_graph add_image add_images add_histogram"
+)
+FREEZES = Convention("freeze unfreeze")
+SWITCHES_MODES = Convention(  # as a decorator
+    "grad grads nograd inference autocast amp eval evaluating fp16 fp32 custom_fwd custom_bwd"
+)
+MAY_SWITCH_MODES = Convention(  # as a context manager
+    "grad grads nograd gradient gradients infer inference cast autocast amp ctx context "
+    "nullcontext mode eval evaluating evaluation precision stack manager"
+)
+EXPECTS_ERRORS = Convention("raises suppress")
+CLEARS_GRADIENTS = Convention(
+    "zero_grad zero_grads zero_gradients zerograd reset_grad reset_grads reset_gradients "
+    "clear_grad clear_grads clear_gradients"
+)
+KEEPS_GRADIENTS = Convention("state_dict unscale save log clip param_groups")
+DIFFERENTIATES = Convention(
+    "backward autograd grad grads jacobian hessian", unless=Convention("no_grad requires_grad")
+)
+SCALES_LOSS = Convention("scaler scale_loss loss_scale scaled_loss unscale")
+EVALUATION = Convention(
+    " ".join(
+        f"{before}{verb}{after}"
+        for before in ("", "run_")
+        for verb in ("evaluate", "validate", "eval", "valid", "val", "test")
+        for after in ("", "_epoch", "_one_epoch", "_loop", "_model")
+    ),
+    "whole",
+)
+RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they work
+    "test tests bench benchmark warm warmup profile profiling time timing sync synchronize check "
+    "probe support supports supported valid",
+    unless=Convention("test test_step test_epoch", "whole"),
+)
+INITIALISES = Convention("init", "first")  # its callers switch grad mode off
+DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too
+SPLITS_DATA = Convention("shard shards sharded partition partitioner by_node webdataset streaming")
+PROCESS_RANK = Convention("rank world_size")
+TAKES_PART = Convention(
+    "data dataset datasets subset chunk split", unless=Convention("data_parallel")
+)
+TEST_FILE = Convention("test tests conftest")
+
+# What a condition asks.
+
+ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
+ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
+ASKS_SHAPE = Convention("ndim ndimension shape dim size numel rank", "last")
+ASKS_CHECKPOINTING = Convention("checkpoint checkpoints checkpointing")
+ASKS_RELEASE = Convention("version versions ver legacy type_checking")
+LIBRARY = Convention("torch pytorch pt vision torchvision")
+ORDERING = Convention("gt ge lt le greater less least older newer")
+ASKS_FEATURE = Convention("has have support supports supported available")

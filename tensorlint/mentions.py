@@ -1,0 +1,73 @@
+"""The names that code uses, read from its tree: comments and docstrings have no say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from tensorlint import ir
+
+
+def last_name(node: ir.Node | None) -> str:
+    """The `c` of `c` and of `a.b.c`."""
+    if isinstance(node, ir.Name):
+        return node.id
+    return node.attr if isinstance(node, ir.Attribute) else ""
+
+
+def dotted_name(node: ir.Node | None) -> str:
+    """`a.b.c`; empty for anything but a name and its attributes."""
+    if isinstance(node, ir.Attribute):
+        owner = dotted_name(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return last_name(node)
+
+
+def names_in(*nodes: ir.Node) -> Iterator[str]:
+    """Variables, attributes, keywords, and strings that spell one, as in `options["use_cuda"]`."""
+    for root in nodes:
+        for node in ir.walk(root):
+            if isinstance(node, ir.Name | ir.Attribute):
+                yield last_name(node)
+            elif isinstance(node, ir.Keyword) and node.name:
+                yield node.name
+            elif isinstance(node, ir.Constant) and isinstance(node.value, str):
+                if node.value.isidentifier():
+                    yield node.value
+
+
+def calls_in(*nodes: ir.Node) -> Iterator[ir.Call]:
+    return (node for root in nodes for node in ir.walk(root) if isinstance(node, ir.Call))
+
+
+def targets_in(*nodes: ir.Node) -> Iterator[ir.Expr]:
+    """What is assigned to, changed or deleted."""
+    for root in nodes:
+        for node in ir.walk(root):
+            pending = [*getattr(node, "targets", ()), getattr(node, "target", None)]
+            for target in pending:
+                if isinstance(target, ir.Display):
+                    pending += target.items
+                elif target is not None:
+                    yield target
+
+
+@lru_cache(maxsize=32)
+def file_names(source: ir.Source) -> frozenset[str]:
+    """The variables and attributes that a file uses, and each part of what it imports."""
+    found: set[str] = set()
+    pending: list[ir.Node] = list(source.body)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ir.FunctionDef):
+            found.update(node.mentions, node.stored_attributes)
+            pending += node.decorators
+            if source.text.find("import ", node.start, node.end) >= 0:  # or leave it in the cache
+                pending += node.body
+        elif isinstance(node, ir.Alias):
+            found.update(node.name.split("."))
+        else:
+            found.update(node.module.split(".") if type(node) is ir.ImportFrom else ())
+            found.add(last_name(node))
+            pending += ir.children(node)
+    return frozenset(found)
