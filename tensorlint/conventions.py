@@ -60,12 +60,12 @@ class Convention:
 
 # What an unknown value is.
 
-_ACTION = Convention(  # `build_model` is a function that makes one
+ACTION = Convention(  # `build_model` is a function that makes one
     "get load build create make init save setup set prepare unwrap wrap is train eval export "
     "convert test run check register update configure",
     "first",
 )
-MODEL = Convention("model net network net_g net_d net_e net_f net_c", "last", unless=_ACTION)
+MODEL = Convention("model net network net_g net_d net_e net_f net_c", "last", unless=ACTION)
 MODULE_CLASS = Convention("module", "last", unless=Convention("data_module", "last"))
 OPTIMIZER = Convention(
     "opt opts optim optims optimizer optimizers optimiser",
@@ -82,7 +82,7 @@ SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is whe
     "arg args kwargs opt opts option options conf config configs configuration cfg cfgs param "
     "params parameters hp hps hparams flags accelerator trainer self"
 )
-NOT_A_TENSOR = Convention(  # among the parameters of `forward`
+_NOT_A_TENSOR = Convention(  # among the parameters of `forward`
     "n num len lens length lengths size sizes shape dim dims idx index step epoch device dtype "
     "scale temperature config cfg args mode training height width is use return ctx"
 )
@@ -104,7 +104,7 @@ MAY_SWITCH_MODES = Convention(  # as a context manager
     "grad grads nograd gradient gradients infer inference cast autocast amp ctx context "
     "nullcontext mode eval evaluating evaluation precision stack manager"
 )
-EXPECTS_ERRORS = Convention("raises suppress")
+EXPECTS_ERRORS = Convention("raises raises_regex raises_regexp suppress", "last")
 CLEARS_GRADIENTS = Convention(
     "zero_grad zero_grads zero_gradients zerograd reset_grad reset_grads reset_gradients "
     "clear_grad clear_grads clear_gradients"
@@ -125,9 +125,10 @@ EVALUATION = Convention(
 )
 RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they work
     "test tests bench benchmark warm warmup profile profiling time timing sync synchronize check "
-    "probe support supports supported valid",
-    unless=Convention("test test_step test_epoch", "whole"),
+    "probe support supports supported is_valid",
+    unless=Convention("test_step test_epoch", "first"),
 )
+RUNS_PROGRAM = Convention("main train", "whole")
 INITIALISES = Convention("init", "first")  # its callers switch grad mode off
 DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too
 SPLITS_DATA = Convention("shard shards sharded partition partitioner by_node webdataset streaming")
@@ -141,9 +142,15 @@ TEST_FILE = Convention("test tests conftest")
 
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
-ASKS_SHAPE = Convention("ndim ndimension shape dim size numel rank", "last")
+ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
 ASKS_CHECKPOINTING = Convention("checkpoint checkpoints checkpointing")
 ASKS_RELEASE = Convention("version versions ver legacy type_checking")
 LIBRARY = Convention("torch pytorch pt vision torchvision")
 ORDERING = Convention("gt ge lt le greater less least older newer")
 ASKS_FEATURE = Convention("has have support supports supported available")
+
+
+def is_setting(parameter: str) -> bool:
+    """Whether a parameter of `forward` is a size or an option, not a tensor."""
+    is_size = len(parameter) == 1 and (parameter.isupper() or parameter in "hwki")
+    return is_size or _NOT_A_TENSOR.fits(parameter)

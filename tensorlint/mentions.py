@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from tensorlint import ir
 
@@ -21,6 +22,10 @@ def dotted_name(node: ir.Node | None) -> str:
         owner = dotted_name(node.value)
         return owner and f"{owner}.{node.attr}"
     return last_name(node)
+
+
+def bound_name(alias: ir.Alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def names_in(*nodes: ir.Node) -> Iterator[str]:
@@ -52,22 +57,45 @@ def targets_in(*nodes: ir.Node) -> Iterator[ir.Expr]:
                     yield target
 
 
-@lru_cache(maxsize=32)
+def mentions_torch(source: ir.Source) -> bool:
+    return _vocabulary(source).has_torch
+
+
 def file_names(source: ir.Source) -> frozenset[str]:
     """The variables and attributes that a file uses, and each part of what it imports."""
-    found: set[str] = set()
+    return _vocabulary(source).names
+
+
+def imported_packages(source: ir.Source) -> frozenset[str]:
+    return _vocabulary(source).packages
+
+
+class _Vocabulary(NamedTuple):
+    names: frozenset[str]
+    packages: frozenset[str]
+    has_torch: bool  # or a package built on it, such as `torchvision` or `pytorch_lightning`
+
+
+@lru_cache(maxsize=16)
+def _vocabulary(source: ir.Source) -> _Vocabulary:
+    names: set[str] = set()
+    modules: set[str] = set()
     pending: list[ir.Node] = list(source.body)
     while pending:
         node = pending.pop()
         if isinstance(node, ir.FunctionDef):
-            found.update(node.mentions, node.stored_attributes)
+            names.update(node.mentions, node.stored_attributes)
             pending += node.decorators
-            if source.text.find("import ", node.start, node.end) >= 0:  # or leave it in the cache
+            if source.text.find("import", node.start, node.end) >= 0:  # or leave it in the cache
                 pending += node.body
-        elif isinstance(node, ir.Alias):
-            found.update(node.name.split("."))
+        elif isinstance(node, ir.Import):
+            modules.update(alias.name for alias in node.names)
+        elif isinstance(node, ir.ImportFrom):
+            modules.update(f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
         else:
-            found.update(node.module.split(".") if type(node) is ir.ImportFrom else ())
-            found.add(last_name(node))
+            names.add(last_name(node))
             pending += ir.children(node)
-    return frozenset(found)
+    names.update(part for module in modules for part in module.split("."))
+    packages = frozenset(module.partition(".")[0] for module in modules)
+    has_torch = "torch" in names or any("torch" in package for package in packages)
+    return _Vocabulary(frozenset(names), packages, has_torch)

@@ -10,11 +10,11 @@ from tensorlint.engine.notes import notes
 from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.interpreter.entries import interpret
-from tensorlint.interpreter.references import references
 from tensorlint.project.resolver import Project
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules.api._references import references
 from tensorlint.rules.catalogue import all_rules
 
 

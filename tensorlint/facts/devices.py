@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlint import conventions
 from tensorlint.facts.values import Const, Unknown, Value
 
 _TYPES = frozenset({"cpu", "cuda", "mps", "xpu", "xla", "hpu", "npu", "meta"})
@@ -35,6 +36,6 @@ def device_of(value: Value) -> Device | None:
                 return None if value.assumed else CPU
             return Device(kind, value.assumed) if kind in _TYPES else None
         return Device("cuda", value.assumed) if type(value.value) is int else None
-    if isinstance(value, Unknown) and value.name.lower().strip("_") in ("device", "dev", "gpu"):
+    if isinstance(value, Unknown) and conventions.DEVICE.fits(value.name):
         return PERHAPS_GPU
     return None

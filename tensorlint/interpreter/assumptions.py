@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
@@ -14,11 +14,6 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
-# Parameters of `forward` that by their names are settings, not tensors.
-_NOT_A_TENSOR = re.compile(
-    r"(^|_)(n|num|len|lens?|lengths?|sizes?|shape|dims?|idx|index|step|epoch|device|dtype|scale"
-    r"|temperature|config|cfg|args|mode|training|height|width|is|use|return|ctx)(_|$)|^[A-Zhwkni]$"
-)
 
 
 def unknown_arguments(vm: State, function: Function, instance: Instance | None) -> dict[str, Value]:
@@ -49,7 +44,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
 
 def _argument(vm: State, function: Function, parameter: ir.Parameter, role: Role) -> Value:
     name = parameter.name
-    if _NOT_A_TENSOR.search(name) and parameter.annotation is None:
+    if conventions.is_setting(name) and parameter.annotation is None:
         role = Role.ARGUMENT
     unknown = Unknown("a parameter with no caller in sight", role, name)
     site = Site(function.scope.source, parameter, None)
@@ -73,4 +68,4 @@ def _argument(vm: State, function: Function, parameter: ir.Parameter, role: Role
 
 def _is_input(parameter: ir.Parameter, *, is_first: bool) -> bool:
     is_plain = parameter.annotation is None and parameter.default is None
-    return is_plain and (is_first or not _NOT_A_TENSOR.search(parameter.name))
+    return is_plain and (is_first or not conventions.is_setting(parameter.name))

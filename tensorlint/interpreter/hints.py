@@ -15,6 +15,7 @@ from tensorlint.interpreter.imports import Deferred
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.classes import MODULE
+from tensorlint.mentions import imported_packages, mentions_torch
 
 _TENSOR = re.compile(r"torch\.(\w*Tensor|nn\.Parameter)")
 _ARRAY = frozenset({"numpy.ndarray", "numpy.typing.NDArray"})
@@ -61,7 +62,7 @@ def _subscripted(vm: State, value: Unknown, annotation: ir.Subscript, scope: Sco
         return _array(value, dtype)
     if len(parts) == 2 and isinstance(axes := getattr(parts[1], "value", None), str):
         array = refine(vm, value, parts[0], scope)
-        if isinstance(array, Tensor) and "jaxtyping" in scope.source.text:
+        if isinstance(array, Tensor) and "jaxtyping" in imported_packages(scope.source):
             dtype = _JAXTYPING_DTYPES.get(spelled.lower())
             strides = array.strides if array.strides is shapes.CONTIGUOUS else None
             return array.but(dtype=dtype, shape=_jaxtyping_shape(axes), strides=strides)
@@ -100,7 +101,7 @@ def _library_name(node: ir.Expr, scope: Scope) -> str:
         found = inner.find(node.id)
         if isinstance(found, Deferred):  # projects re-export `Tensor` from a module of their own
             return (
-                Kind.TORCH.value if found.name == "Tensor" and "torch" in scope.source.text else ""
+                Kind.TORCH.value if found.name == "Tensor" and mentions_torch(scope.source) else ""
             )
         if found is not None:
             return found.name if isinstance(found, External) else ""

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from tensorlint import conventions
 from tensorlint.facts.objects import Class
 from tensorlint.library.machine import MODELS, Native
+from tensorlint.mentions import mentions_torch
 from tensorlint.ops import tables
 from tensorlint.ops.model import Layer
 
@@ -56,8 +58,6 @@ _ANCESTRY = {
     AUTOGRAD_FUNCTION: (AUTOGRAD_FUNCTION,),
 }
 _PLAIN_BASES = ("builtins.", "abc.", "typing.")
-_TORCH = re.compile(r"\btorch")
-_MODULE_NAME = re.compile(r"(?<!Data)Module$")
 _NOT_MODULES = frozenset({"Parameter", "Buffer", "UninitializedParameter", "UninitializedBuffer"})
 
 
@@ -103,9 +103,9 @@ def library_class(cls: Class) -> str:
             return name
     has_unseen_base = any(not isinstance(entry, Class) for entry in cls.mro)
     # A base that cannot be read is taken for a module if its name or a `forward` says so.
-    if has_unseen_base and _TORCH.search(cls.members.source.text):
+    if has_unseen_base and mentions_torch(cls.members.source):
         unseen = [getattr(entry, "name", "") for entry in cls.mro if not isinstance(entry, Class)]
         unseen = [name for name in unseen if not name.startswith(_PLAIN_BASES)]
-        if unseen and (any(map(_MODULE_NAME.search, unseen)) or cls.member("forward")):
+        if unseen and (conventions.MODULE_CLASS.fits_any(unseen) or cls.member("forward")):
             return MODULE
     return ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tensorlint import conventions
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import dtypes
 from tensorlint.facts.arguments import Arguments
@@ -111,11 +112,13 @@ def _to(vm: Machine, arguments: Arguments, site: Site) -> Value:
         name = name or (value.name if isinstance(value, Unknown) else "")
         if name == "memory_format":
             target["channels_last"] = getattr(value, "name", "") == "torch.channels_last"
-        elif isinstance(value, DType) or "dtype" in name:
+        elif isinstance(value, DType) or conventions.DTYPE.fits(name):
             target["dtype"] = value if isinstance(value, DType) else None
         elif isinstance(value, Tensor):
             target.update(device=value.device, dtype=value.dtype)
-        elif "device" in name or not isinstance(value, Unknown) or device_of(value):
+        elif (
+            conventions.SOME_DEVICE.fits(name) or not isinstance(value, Unknown) or device_of(value)
+        ):
             target["device"] = assume_if_conditional(vm, device_of(value))
         else:
             target.update(device=None, dtype=None)

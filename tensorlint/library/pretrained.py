@@ -1,4 +1,4 @@
-"""Networks that come ready-made, and the conventional names by which unknown ones go."""
+"""Networks that come ready-made."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from tensorlint.facts.values import FALSE, Value
 from tensorlint.library import weights
 from tensorlint.library.machine import Machine
 
-_MODEL_NAME = re.compile(r"(.*_)?(model|net|network)\d*|net[A-Z]\w?|.*[a-z](Model|Net)")
 _BUILDERS = re.compile(
     r"torchvision\.models\.(segmentation\.|video\.)?(?!get_|list_|feature_)[a-z]\w*\d\w*"
     r"|torchvision\.models\.(alexnet|googlenet|swin_\w|convnext_\w+|get_model)"
@@ -23,10 +22,6 @@ _PLACING = frozenset(
     {"device_map", "device", "quantization_config", "load_in_8bit", "load_in_4bit"}
 )
 _CASTING = frozenset({"torch_dtype", "dtype", "quantization_config"})
-
-
-def is_model_name(name: str) -> bool:
-    return _MODEL_NAME.fullmatch(name) is not None
 
 
 def ready_made(vm: Machine, name: str, arguments: Arguments, site: Site) -> Value | None:

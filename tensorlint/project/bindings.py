@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tensorlint import ir
+from tensorlint.mentions import bound_name
 
 
 class Bindings(NamedTuple):
@@ -54,10 +55,6 @@ def _collect(block: ir.Block, bindings: Bindings, *, conditional: bool) -> None:
             if isinstance(method, ir.Attribute) and isinstance(method.value, ir.Name):
                 if isinstance(found.get(method.value.id), ir.Assign):
                     found[method.value.id] = None
-
-
-def bound_name(alias: ir.Alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def is_accessor(function: ir.FunctionDef) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.analysis.support import ROOT
 
-BASE = {"diagnostics", "ir"}
+BASE = {"conventions", "diagnostics", "ir", "mentions"}
 ALLOWED = {
     "facts": BASE,
     "events": {*BASE, "facts"},

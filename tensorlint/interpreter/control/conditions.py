@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.join import join, join_all, prefer_gpu
@@ -18,9 +17,9 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
+from tensorlint.mentions import names_in
 
 _Result = TypeVar("_Result")
-_GPU_OPTION = re.compile("cuda|gpu|cpu|mps|accel|device", re.IGNORECASE)
 
 
 def learn(test: Value, outcome: bool) -> None:
@@ -95,7 +94,7 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return head
     if outcome is not None:
         rest = _short_circuit(vm, is_and, operands[1:])
-        is_whole = is_gpu_assumption(head) and is_and and _asks_for_gpu(vm, operands[1:])
+        is_whole = is_gpu_assumption(head) and is_and and _asks_for_gpu(operands[1:])
         return head if is_whole and truth(rest) is None else rest
 
     def go_on() -> Value:
@@ -103,7 +102,7 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return _short_circuit(vm, is_and, operands[1:])
 
     rest = choose(vm, (go_on, lambda: head), operands[0])[0] if isinstance(head, Test) else go_on()
-    if is_gpu_assumption(rest) and _asks_for_gpu(vm, operands[:1]):
+    if is_gpu_assumption(rest) and _asks_for_gpu(operands[:1]):
         return rest
     if truth(rest) is (not is_and) and (is_and or isinstance(head, Test)):
         return (
@@ -116,9 +115,9 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
     return join(head if is_and else _present(head), rest)
 
 
-def _asks_for_gpu(vm: State, operands: tuple[ir.Expr, ...]) -> bool:
+def _asks_for_gpu(operands: tuple[ir.Expr, ...]) -> bool:
     """That there is a GPU, and that the user wants it, is assumed as a whole."""
-    return all(_GPU_OPTION.search(vm.frame.scope.source.text_of(node)) for node in operands)
+    return all(conventions.ASKS_DEVICE.fits_any(names_in(node)) for node in operands)
 
 
 def _lessons(test: Value, outcome: bool) -> Lessons:

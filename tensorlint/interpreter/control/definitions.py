@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.objects import Class, Function, ModeSwitch, Scope
 from tensorlint.facts.values import External, Unknown, Value
@@ -12,9 +10,9 @@ from tensorlint.interpreter.control.targets import bind_name
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.imports import LazyScope
 from tensorlint.interpreter.objects.functions import evaluate_in
-from tensorlint.interpreter.objects.unknown_code import last_name
 from tensorlint.interpreter.state import State
 from tensorlint.library.switches import UNKNOWN_SWITCH
+from tensorlint.mentions import last_name
 from tensorlint.project.bindings import is_accessor
 
 _BINDINGS = {
@@ -23,7 +21,6 @@ _BINDINGS = {
     "property": "property",
     "cached_property": "property",
 }
-_SWITCHING = re.compile(r"grad|inference|autocast|amp|eval|fp16|fp32|custom_[fb]wd")
 _SWITCHES = frozenset({"no_grad", "inference_mode", "enable_grad", "set_grad_enabled", "autocast"})
 
 
@@ -84,7 +81,7 @@ def _decorate(vm: State, function: Function, decorator: ir.Expr) -> None:
         if isinstance(switch, External):  # `@torch.no_grad` without parentheses
             switch = vm.call(switch, Arguments(), vm.site(decorator))
         function.switches += (switch if isinstance(switch, ModeSwitch) else UNKNOWN_SWITCH,)
-    elif _SWITCHING.search(name) or _wraps_a_switch(function.scope, name):
+    elif conventions.SWITCHES_MODES.fits(name) or _wraps_a_switch(function.scope, name):
         function.switches += (_PERHAPS,)
 
 

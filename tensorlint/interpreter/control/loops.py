@@ -14,6 +14,7 @@ from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
 from tensorlint.interpreter.state import State
+from tensorlint.mentions import last_name
 
 _MOST_UNROLLED = 24
 _UNROLLED_TEXT = 2400  # characters of loop, times iterations
@@ -33,10 +34,27 @@ def should_unroll(vm: State, items: Seq, site: Site) -> bool:
     if counts and items.type == "iterator" and not is_few and not _is_building(vm):
         # A count of epochs or steps: its iterations are alike, unless it picks or singles out one.
         target = getattr(site.node, "target", None) or site.node.clauses[0].target  # type: ignore[attr-defined]
-        name, text = site.source.text_of(target), site.source.text_of(site.node)
-        if not any(use in text for use in (f"[{name}", f"if {name} ==", "getattr(self, ")):
+        if not _picks_by(last_name(target), site.node):
             return False
     return (site.node.end - site.node.start) * len(items.items) <= _UNROLLED_TEXT
+
+
+def _picks_by(counter: str, loop: ir.Node) -> bool:
+    """`layers[i]`, `layers[i + 1]`, `if i == 0` or `getattr(self, f"layer{i}")`."""
+    for node in ir.walk(loop):
+        used: ir.Node | None = None
+        if isinstance(node, ir.Subscript):
+            used = node.index
+            while isinstance(used, ir.BinOp | ir.Display | ir.Slice) and ir.children(used):
+                used = ir.children(used)[0]
+        elif isinstance(node, ir.Compare) and node.ops == ("==",):
+            used = node.left
+        elif isinstance(node, ir.Call) and last_name(node.func) == "getattr" and node.args:
+            if last_name(node.args[0]) == "self":
+                return True
+        if isinstance(used, ir.Name) and used.id == counter:
+            return True
+    return False
 
 
 def _is_building(vm: State) -> bool:

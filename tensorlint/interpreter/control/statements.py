@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Accumulated, Discarded
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
@@ -20,21 +20,17 @@ from tensorlint.interpreter.control.definitions import define_class, define_func
 from tensorlint.interpreter.control.targets import assign, bind_name
 from tensorlint.interpreter.flow import fork
 from tensorlint.interpreter.objects import attributes, functions, items, operators
-from tensorlint.interpreter.objects.unknown_code import last_name
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.numbers import key_of, truth
 from tensorlint.library.switches import UNKNOWN_SWITCH, GradSetting
-from tensorlint.project.bindings import bound_name
+from tensorlint.mentions import bound_name, last_name, names_in
 
-_CATCHES_TORCH_ERRORS = re.compile(
-    r"\b(Base)?Exception\b|(Runtime|Type|Value|Index|Attribute)Error"
+_TORCH_ERRORS = frozenset(
+    {"Exception", "BaseException"}
+    | {f"{kind}Error" for kind in ("Runtime", "Type", "Value", "Index", "Attribute")}
 )
 _CHECKPOINTS = re.compile(r"checkpoint(_seq|_sequential)?|_gradient_checkpointing_func")
-_EXPECTS_ERRORS = re.compile(r"raises|assertRaises.*|suppress")
-_MAY_SWITCH_MODES = re.compile(
-    r"grad|infer|cast|amp|ctx|context|mode|eval|precision|stack|manager", re.I
-)
 
 
 def _expression(vm: State, node: ir.ExprStmt) -> bool:
@@ -159,7 +155,7 @@ def _only_adds_checkpointing(vm: State, node: ir.If) -> bool:
         return False
     call = getattr(node.body[0], "value", None)
     is_call = isinstance(call, ir.Call) and _CHECKPOINTS.fullmatch(last_name(call.func))
-    return bool(is_call) and "checkpoint" in vm.frame.scope.source.text_of(node.test)
+    return bool(is_call) and conventions.ASKS_CHECKPOINTING.fits_any(names_in(node.test))
 
 
 def _while(vm: State, node: ir.While) -> bool:
@@ -201,7 +197,7 @@ def _with(vm: State, node: ir.With) -> bool:
     for item in node.items:
         manager = vm.evaluate(item.context)
         called = item.context.func if isinstance(item.context, ir.Call) else item.context
-        if _EXPECTS_ERRORS.fullmatch(last_name(called)):
+        if conventions.EXPECTS_ERRORS.fits(last_name(called)):
             vm.context = vm.context._replace(expects_errors=True)
         changes = _mode_changes(vm, manager, called)
         vm.modes = vm.modes._replace(**changes)
@@ -235,7 +231,7 @@ def _mode_changes(vm: State, manager: Value, called: ir.Expr) -> dict[str, Any]:
             for changes in each
             for field, value in changes.items()
         }
-    is_doubtful = _MAY_SWITCH_MODES.search(last_name(called)) or len(options) > 1
+    is_doubtful = conventions.MAY_SWITCH_MODES.fits(last_name(called)) or len(options) > 1
     return dict(UNKNOWN_SWITCH.changes) if is_doubtful else {}
 
 
@@ -267,18 +263,14 @@ def _try(vm: State, node: ir.Try) -> bool:
 
 def _recovers(vm: State, node: ir.Try, handler: ir.Handler) -> bool:
     """A short `try` that catches torch's errors is a probe; a long one only logs a crash."""
-    caught = (
-        "Exception"
-        if handler.exception is None
-        else vm.frame.scope.source.text_of(handler.exception)
-    )
+    caught = ("Exception",) if handler.exception is None else names_in(handler.exception)
     is_short = len(node.body) <= 3 and not any(isinstance(s, ir.For | ir.While) for s in node.body)
     runs_program = vm.frame.function is None and any(
         isinstance(s, ir.ExprStmt)
-        and last_name(getattr(s.value, "func", None)) in ("main", "train")
+        and conventions.RUNS_PROGRAM.fits(last_name(getattr(s.value, "func", None)))
         for s in node.body
     )
-    return is_short and not runs_program and _CATCHES_TORCH_ERRORS.search(caught) is not None
+    return is_short and not runs_program and not _TORCH_ERRORS.isdisjoint(caught)
 
 
 def _match(vm: State, node: ir.Match) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlint import conventions
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
@@ -130,22 +131,7 @@ def has_method(instance: Instance, name: str) -> bool:
 
 
 def _may_be_tensor(value: Unknown) -> bool:
-    """`args.device` names a device to use; `x.device` is wherever `x` is."""
-    settings = (
-        "arg",
-        "opt",
-        "conf",
-        "cfg",
-        "param",
-        "hp",
-        "flags",
-        "accelerator",
-        "trainer",
-        "self",
-    )
-    return value.role is Role.MODULE_INPUT or not any(
-        word in value.name.lower() for word in settings
-    )
+    return value.role is Role.MODULE_INPUT or not conventions.SETTINGS.fits(value.name)
 
 
 def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) -> Value:

@@ -20,6 +20,7 @@ from tensorlint.library.machine import MODELS, Model, Native
 from tensorlint.library.module_containers import without_sizes
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.library.weights import ITEMS
+from tensorlint.mentions import last_name
 
 _WATCHED = ("torch.", "lightning.")  # models of these leave a `Called` event
 
@@ -102,7 +103,7 @@ def _is_model(callee: Value, site: Site) -> bool:
     if isinstance(callee, Tensor):  # the result of `.to(device)` on an unknown
         moved = callee.origin is not None and callee.origin.op == "cast"
         return moved and callee.kind is Kind.TORCH and not callee.is_torch
-    spelled = unknown_code.last_name(getattr(site.node, "func", None))
+    spelled = last_name(getattr(site.node, "func", None))
     return isinstance(callee, Unknown) and unknown_code.looks_like_model(callee, site, spelled)
 
 

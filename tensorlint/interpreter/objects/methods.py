@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
@@ -27,6 +27,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import containers, weights
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
+from tensorlint.mentions import last_name
 
 
 def _words(text: str) -> frozenset[str]:
@@ -96,7 +97,7 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
         callee = attributes.read(vm, receiver, name, site)
         if not isinstance(callee, Unknown) or unknown_code.looks_like_model(callee, site, name):
             return calls.call(vm, callee, arguments, site)
-        if isinstance(receiver, Instance) and receiver.is_module and "freeze" in name:
+        if isinstance(receiver, Instance) and receiver.is_module and conventions.FREEZES.fits(name):
             weights.forget(vm, receiver)
     return result or unknown_code.call_unknown_method(vm, receiver, name, arguments, site)
 
@@ -109,7 +110,7 @@ def _is_module(receiver: Tensor | Unknown, name: str, arguments: Arguments, site
         return receiver.role is not Role.FOREIGN and unknown_code.uses_torch(site)
     if name in _MOVES or name in ("train", "forward"):
         method = getattr(site.node, "func", None)
-        spelled = unknown_code.last_name(method.value) if isinstance(method, ir.Attribute) else ""
+        spelled = last_name(method.value) if isinstance(method, ir.Attribute) else ""
         return unknown_code.looks_like_model(receiver, site, spelled)
     return False
 
@@ -158,7 +159,7 @@ def _array_method(
 def _is_given_data(arguments: Arguments) -> bool:
     given = arguments.get(0)
     if isinstance(given, Unknown):
-        return not any(word in given.name for word in ("dim", "axis"))
+        return not conventions.AXIS.fits(given.name)
     return isinstance(given, Tensor)
 
 

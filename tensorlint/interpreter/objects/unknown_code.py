@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from functools import lru_cache
 
-from tensorlint import ir
+from tensorlint import conventions
 from tensorlint.events import Called
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Site
@@ -14,8 +12,9 @@ from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, OneOf, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter.state import State
-from tensorlint.library import pretrained, training, weights
+from tensorlint.library import training, weights
 from tensorlint.library.rows import contents, unknown_result
+from tensorlint.mentions import imported_packages, last_name, mentions_torch
 from tensorlint.ops import tables
 
 _OTHER_FRAMEWORKS = (
@@ -33,42 +32,23 @@ _OTHER_FRAMEWORKS = (
     "chainer",
     "warp",
 )
-_IMPORTS_OTHER = re.compile(rf"^\s*(?:import|from) (?:{'|'.join(_OTHER_FRAMEWORKS)})\b", re.M)
-_ONLY_LOOKS = re.compile(
-    r"log|print|summary|watch|save|info|debug|warn|write|dump|^add_|format|assert"
-)
-# `build_model` is a function that makes one, not a model.
-_VERB = re.compile(
-    r"_?(get|load|build|create|make|init|save|setup|set|prepare|unwrap|wrap|is|train|eval|export"
-    r"|convert|test|run|check|register|update|configure)_"
-)
 _MUTATING_STDLIB = ("heapq.", "bisect.", "operator.")
 
 
-def last_name(node: ir.Node | None) -> str:
-    if isinstance(node, ir.Name):
-        return node.id
-    return node.attr if isinstance(node, ir.Attribute) else ""
-
-
 def uses_torch(site: Site) -> bool:
-    return _is_torch_code(site.source)
-
-
-@lru_cache(maxsize=16)
-def _is_torch_code(source: ir.Source) -> bool:
-    text = source.text
-    has_other = any(name in text for name in _OTHER_FRAMEWORKS) and _IMPORTS_OTHER.search(text)
-    return "torch" in text and not has_other
+    has_other = not imported_packages(site.source).isdisjoint(_OTHER_FRAMEWORKS)
+    return mentions_torch(site.source) and not has_other
 
 
 def looks_like_model(value: Unknown, site: Site, spelled: str) -> bool:
     """A conventional name is the last resort, and what rests on it is only assumed."""
-    if value.role is Role.FOREIGN or _VERB.match(spelled):
+    if value.role is Role.FOREIGN or conventions.ACTION.fits(spelled) or _is_class(spelled):
         return False
-    return (
-        pretrained.is_model_name(spelled) or pretrained.is_model_name(value.name)
-    ) and uses_torch(site)
+    return conventions.MODEL.fits_any((spelled, value.name)) and uses_torch(site)
+
+
+def _is_class(name: str) -> bool:
+    return name[:1].isupper() and not name.isupper()
 
 
 def reveal_model(vm: State, value: Unknown | Tensor, site: Site) -> Instance:
@@ -92,7 +72,7 @@ def call_unknown_method(
     is_foreign = isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN
     if name == "backward" and len(arguments.positional) == 1 and not is_foreign:
         training.backward(vm, arguments, site)  # `accelerator.backward(loss)`
-    if not _ONLY_LOOKS.search(name) and not isinstance(receiver, Tensor):
+    if not conventions.ONLY_LOOKS.fits(name) and not isinstance(receiver, Tensor):
         _erase_all(vm, arguments)
     result = _record(vm, f"?.{name}", arguments.with_first(receiver), site)
     if is_foreign:
@@ -104,7 +84,7 @@ def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Valu
     """`name` is dotted for a library's function, and empty for an unknown callable."""
     root = name.partition(".")[0]
     is_library = root in sys.stdlib_module_names or (tables.is_tabled(root) and root != "torch")
-    only_looks = is_library or _ONLY_LOOKS.search(name.rpartition(".")[2])
+    only_looks = is_library or conventions.ONLY_LOOKS.fits(name.rpartition(".")[2])
     if not only_looks or name.startswith(_MUTATING_STDLIB):
         _erase_all(vm, arguments)
     result = _record(vm, name or "?", arguments, site)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlint import conventions
 from tensorlint.facts.devices import CPU, CUDA, Device, device_of
 from tensorlint.facts.dtypes import BY_NAME, DType
 from tensorlint.facts.join import scalar_type
@@ -101,12 +102,12 @@ def _targets(call: Call) -> tuple[Value | None, Value | None]:
         device, dtype = (None if _is_none(item) else item for item in items[:2])
     elif items and not _is_none(items[0]):
         (item,) = items
-        name = item.name.lower() if isinstance(item, Unknown) else ""
+        name = item.name if isinstance(item, Unknown) else ""
         if isinstance(item, Tensor):
             return _or_unknown(item.dtype), _or_unknown(item.device)
-        if dtypes.named(item) or "dtype" in name.rpartition(".")[2]:
+        if dtypes.named(item) or conventions.DTYPE.fits(name.rpartition(".")[2]):
             return item, device
-        if dtype or device_of(item) or scalar_type(item) or "device" in name:
+        if dtype or device_of(item) or scalar_type(item) or conventions.SOME_DEVICE.fits(name):
             return dtype, item
         return item, device or item
     return dtype, device

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tensorlint import conventions
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.failure import Failure, Fault
@@ -24,7 +25,9 @@ def _dtype_argument(call: Call) -> Value | None:
     arguments = call.args["size"]
     items = arguments.items if isinstance(arguments, Seq) else None
     lone = items[0] if items and len(items) == 1 else call.args["dtype"]
-    is_dtype = isinstance(lone, DType) or (isinstance(lone, Unknown) and "type" in lone.name)
+    is_dtype = isinstance(lone, DType) or (
+        isinstance(lone, Unknown) and conventions.SOME_TYPE.fits(lone.name)
+    )
     return lone if is_dtype else None
 
 

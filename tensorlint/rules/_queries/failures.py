@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
-from tensorlint import ir
+from tensorlint import conventions, ir
+from tensorlint.conventions import Convention
 from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
+from tensorlint.mentions import calls_in, last_name, names_in
 from tensorlint.rules._core.edits import holder_node, operand_node
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._queries.lineage import chain
 from tensorlint.rules._queries.nesting import enclosing
-
-_DEVICE_TEST = re.compile("cpu|gpu|cuda|device", re.IGNORECASE)
 
 
 def is_certain(event: Failed, facets: int) -> bool:
@@ -24,7 +23,7 @@ def is_certain(event: Failed, facets: int) -> bool:
     return event.failure.certain and not any(operand.assumed & facets for operand in operands)
 
 
-def is_guarded(event: Failed, about: re.Pattern[str], source: ir.Source) -> bool:
+def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
     """Whether a condition that was not understood may keep these operands from the op.
 
     Imported code serves many kinds of argument, so any condition there counts. In the checked
@@ -34,8 +33,8 @@ def is_guarded(event: Failed, about: re.Pattern[str], source: ir.Source) -> bool
         if test.source is not source:
             return True
         if test.caller is event.site.caller:
-            text = _spelled_out(test, event)
-            if about.search(text) or _looks_at_operand(text, event):
+            asked = _spelled_out(test, event)
+            if about.fits_any(names_in(asked)) or _looks_at_operand(asked, event):
                 return True
     return False
 
@@ -43,7 +42,7 @@ def is_guarded(event: Failed, about: re.Pattern[str], source: ir.Source) -> bool
 def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:
     """Whether imported code has one arm for each device, and the choice was not understood."""
     imported = (test for test in _tests_around(event) if test.source is not source)
-    return any(_DEVICE_TEST.search(test.source.text_of(test.node)) for test in imported)
+    return any(conventions.ASKS_DEVICE.fits_any(names_in(test.node)) for test in imported)
 
 
 def _tests_around(event: Failed) -> Iterator[Site]:
@@ -67,19 +66,21 @@ def is_placeholder(event: Failed, operand: Tensor, shapes: tuple[Shape, ...]) ->
     return any(isinstance(node, ir.FunctionDef) and node.name == "__init__" for node in places)
 
 
-def _looks_at_operand(test: str, event: Failed) -> bool:
+def _looks_at_operand(test: ir.Node, event: Failed) -> bool:
     nodes = (operand_node(event, operand) for operand in event.failure.operands)
-    names = (node.id for node in nodes if isinstance(node, ir.Name))
-    return any(re.search(rf"\b{name}\.\w+\(", test) for name in names)
+    names = {node.id for node in nodes if isinstance(node, ir.Name)}
+    methods = (call.func for call in calls_in(test) if isinstance(call.func, ir.Attribute))
+    return any(last_name(method.value) in names for method in methods)
 
 
-def _spelled_out(test: Site, event: Failed) -> str:
-    """The test's text, or for a flag the text that was last assigned to it."""
-    text, function = test.source.text_of(test.node), event.context.function
-    if function is None or not text.isidentifier():
-        return text
-    earlier = test.source.text[function.node.start : test.node.start]
-    return (text, *re.findall(rf"\b{text} = (.*)", earlier))[-1]
+def _spelled_out(test: Site, event: Failed) -> ir.Node:
+    """The test, or for a flag what was last assigned to it."""
+    asked, function = test.node, event.context.function
+    if function is not None and isinstance(flag := test.node, ir.Name):
+        for node in ir.walk(function.node):
+            if isinstance(node, ir.Assign) and node.value and node.end <= flag.start:
+                asked = node.value if flag.id in map(last_name, node.targets) else asked
+    return asked
 
 
 def failure_report(

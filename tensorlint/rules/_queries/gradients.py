@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Assigned, Backward, Context, Returned
 from tensorlint.facts.lineage import Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
+from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review, origins_in
 from tensorlint.rules._queries.lineage import ancestors
 
@@ -28,7 +30,7 @@ def computes_a_loss(context: Context) -> bool:
         return False
     is_call = entry.node.name in ("forward", "__call__")
     name = entry.owner.node.name if is_call and entry.owner else entry.node.name
-    return "loss" in name.lower() or "criterion" in name.lower()
+    return conventions.LOSS.fits(name)
 
 
 def loss_origins(review: Review) -> set[Origin]:
@@ -62,7 +64,7 @@ def named_losses(review: Review) -> set[Origin]:
     named = (
         event.value.origin
         for event in review.of(Assigned)
-        if "loss" in event.site.source.text_of(event.site.node).lower()
+        if conventions.LOSS.fits_any(names_in(event.site.node))
     )
     return review.memo(loss_origins) | {origin for origin in named if origin is not None}
 

@@ -6,6 +6,7 @@ from tensorlint.events import Backward, Called
 from tensorlint.facts.lineage import OPAQUE, Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
+from tensorlint.mentions import file_names
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._queries.gradients import in_graph, is_loss_op
 
@@ -54,7 +55,7 @@ def uncast_forms(source: Tensor) -> list[Origin]:
 def severing_casts(review: Review) -> dict[Origin, Backward]:
     """Each cast that is its tensor's only way to a loss, with the `backward` that misses it."""
     found: dict[Origin, Backward] = {}
-    if not review.memo(_has_casts) and "Function" not in review.source.text:
+    if not review.memo(_has_casts) and "Function" not in file_names(review.source):
         return found
     for event in review.of(Backward):
         casts = _casts_behind(event.loss)

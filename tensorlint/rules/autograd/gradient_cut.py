@@ -26,10 +26,12 @@ normal.
 
 from collections.abc import Iterator
 
+from tensorlint import conventions, ir
 from tensorlint.events import Applied, Assigned, Backward, Called
 from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Scalar, Value
+from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -142,14 +144,20 @@ def _is_rebuilt(leaf: Tensor, review: Review) -> bool:
         for event in review.of(Called)
         for argument in event.arguments.values()
         for held in values_in(argument)
-        if "optim" in event.name
+        if conventions.OPTIMIZER.fits(event.name)
     )
     names = (
-        event.site.source.text_of(event.site.node)
+        dotted_name(event.site.node)
         for event in review.of(Assigned)
         if event.value.origin is leaf.origin or (leaf.cell and event.value.cell is leaf.cell)
     )
-    return not is_optimised and not any(f"{name}.grad" in review.source.text for name in names)
+    return not is_optimised and review.memo(_gradients_read).isdisjoint(names)
+
+
+def _gradients_read(review: Review) -> set[str]:
+    nodes = (node for statement in review.source.body for node in ir.walk(statement))
+    reads = (node for node in nodes if isinstance(node, ir.Attribute) and node.attr == "grad")
+    return {dotted_name(read.value) for read in reads} - {""}
 
 
 def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:

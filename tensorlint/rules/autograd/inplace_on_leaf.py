@@ -21,6 +21,7 @@ methods and weight initialisers with no caller in sight are taken to be called t
 
 from collections.abc import Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed
@@ -38,7 +39,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.LEAF_IN_PLACE:
         return
     certain, entry = is_certain(event, Assumed.GRAD), event.context.entry
-    if not certain and entry is not None and entry.node.name.startswith(("_", "init_")):
+    name = entry.node.name if entry is not None else ""
+    if not certain and (name.startswith("_") or conventions.INITIALISES.fits(name)):
         return
     leaf = event.failure.operands[0]
     yield Report(

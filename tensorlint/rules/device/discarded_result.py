@@ -20,11 +20,10 @@ Limits: the receiver must be known to be a tensor. The last line of a notebook c
 timing code are left alone.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Applied, Discarded
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
@@ -36,9 +35,6 @@ from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
 
-_RUN_FOR_EFFECT = re.compile(
-    r"test|bench|warm|profil|tim(e|ing)|sync|check|probe|support|valid", re.I
-)
 _WORK = ("matmul", "linear", "conv", "embedding")
 _TIMERS = frozenset({"perf_counter", "timeit", "synchronize", "record", "profile"})
 
@@ -107,13 +103,9 @@ def _is_for_effect(event: Discarded) -> bool:
     function = event.context.function
     if function is None:
         return False
-    is_validation_step = function.node.name.startswith(
-        ("validate", "validation", "test_step", "test_epoch")
-    )
-    is_named_so = _RUN_FOR_EFFECT.search(function.node.name) and not is_validation_step
-    if function.node.name == "test":
-        is_named_so = None  # a script's evaluation loop
-    return bool(is_named_so) or not _TIMERS.isdisjoint(function.node.mentions)
+    name = function.node.name
+    is_named_so = conventions.RUN_FOR_EFFECT.fits(name) and not conventions.EVALUATION.fits(name)
+    return is_named_so or not _TIMERS.isdisjoint(function.node.mentions)
 
 
 def _ends_cell(source: ir.Source, node: ir.Node) -> bool:

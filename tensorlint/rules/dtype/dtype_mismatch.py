@@ -18,9 +18,9 @@ accuracy = (predicted == labels).float().mean()
 Limits: float types may mix under autocast, so with no caller in sight that is not reported.
 """
 
-import re
 from collections.abc import Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.failure import Fault
@@ -37,8 +37,6 @@ from tensorlint.rules.dtype._float64 import leaked_float64
 
 RULE = Rule("TNS303", "dtype-mismatch", guard=True)
 
-_DTYPE_TEST = re.compile(r"dtype|is_floating_point|is_complex|autocast")
-
 
 @RULE.on(Failed)
 def check(event: Failed, review: Review) -> Iterator[Report]:
@@ -53,7 +51,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
             return
     if operands[0].assumed & Assumed.DTYPE and is_outside_torch(_root(operands[0])):
         return  # a table's columns are only usually floats: these may be ids
-    if event.context.speculative or is_guarded(event, _DTYPE_TEST, review.source):
+    if event.context.speculative or is_guarded(event, conventions.ASKS_DTYPE, review.source):
         return
     if _is_broken_gradient(operands[0], review):
         return

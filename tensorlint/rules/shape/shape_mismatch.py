@@ -19,10 +19,10 @@ Limits: two unrelated unknown sizes never mismatch. A size from a command-line d
 possible value, so it gives a warning. `tensorlint reveal` shows the shapes that were inferred.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
+from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault, TooFewAxes
 from tensorlint.facts.lineage import Origin
@@ -39,8 +39,6 @@ from tensorlint.rules.shape._batch import flattened_whole
 
 RULE = Rule("TNS501", "shape-mismatch", guard=True)
 
-_SHAPE_TEST = re.compile(r"\.(ndim|shape|dim\(|size\(|numel\()|_(shape|ndim|rank)\(")
-
 _WIDEST_WINDOW = 64  # convolutions take less than this off a size
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "where"})
 
@@ -49,7 +47,7 @@ _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "where"})
 def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.SHAPE or event.context.speculative:
         return
-    if is_guarded(event, _SHAPE_TEST, review.source):
+    if is_guarded(event, conventions.ASKS_SHAPE, review.source):
         return
     if event.key == "linear" and flattened_whole(event.args.get("input")):
         return  # TNS503

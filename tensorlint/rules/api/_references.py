@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tensorlint import ir
 from tensorlint.events import Context, Referenced
 from tensorlint.facts.lineage import Site
-from tensorlint.project.bindings import bound_name
+from tensorlint.mentions import bound_name
 
 _LIBRARIES = ("torch", "torchvision")
 _CONTEXT = Context()
