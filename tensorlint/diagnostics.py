@@ -55,6 +55,7 @@ class Finding:
     trail: tuple[TrailStep, ...] = ()
     fix: Fix | None = None
     cell: int | None = None
+    evidence: tuple[str, ...] = ()  # the kinds that a warning rests on; the trail has their lines
 
 
 class UnreadableError(Exception):

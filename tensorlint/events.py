@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
@@ -63,7 +64,7 @@ class Context(NamedTuple):
     function: Function | None = None
     module: Instance | None = None  # the innermost `nn.Module` being called
     loops: tuple[Pass, ...] = ()
-    gpu_assumed: bool = False  # under `if torch.cuda.is_available()`
+    gpu_assumed: Evidence | None = None  # under `if torch.cuda.is_available()`
     expects_errors: bool = False  # in a `try` that catches them, or `pytest.raises`
     speculative: bool = False  # in one of several callees, which may never get these arguments
     sample_call: Site | None = None  # the call of a `__getitem__` that is running

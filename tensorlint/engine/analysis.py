@@ -99,6 +99,8 @@ def _finding(rule: Rule, report: Report, source: ir.Source) -> Finding | None:
             return None
         trail.append(Step(site, "the fault is here"))
         node = call.node
+    grounds = report.grounds
+    trail += (Step(why.site, f"assumes that {why.claim}") for why in grounds if why.site)
     steps = (
         TrailStep(step.site.source.path, _span(step.site.source, step.site.node).line, step.message)
         for step in trail
@@ -106,7 +108,7 @@ def _finding(rule: Rule, report: Report, source: ir.Source) -> Finding | None:
     return Finding(
         rule.code,
         rule.name,
-        "error" if report.certain else "warning",
+        "warning" if grounds else "error",
         source.path,
         _span(source, node),
         report.message,
@@ -114,6 +116,7 @@ def _finding(rule: Rule, report: Report, source: ir.Source) -> Finding | None:
         report.label,
         tuple(dict.fromkeys(steps)),
         _fix(report.remedy, source),
+        evidence=tuple(sorted({why.basis.value for why in grounds})),
     )
 
 

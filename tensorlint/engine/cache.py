@@ -64,11 +64,10 @@ class CacheEntry:
 
 
 def _finding(*row: Any) -> Finding:
-    code, name, severity, filename, span, message, hint, label, trail, fix, cell = row
+    code, name, severity, filename, span, message, hint, label, trail, fix, cell, evidence = row
     steps = tuple(TrailStep(*step) for step in trail)
     if fix is not None:
         applicability, remedy, edits = fix
         fix = Fix(applicability, remedy, tuple(Edit(Span(*at), content) for at, content in edits))
-    return Finding(
-        code, name, severity, filename, Span(*span), message, hint, label, steps, fix, cell
-    )
+    details = (hint, label, steps, fix, cell, tuple(evidence))
+    return Finding(code, name, severity, filename, Span(*span), message, *details)

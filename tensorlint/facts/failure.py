@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.tensor import Tensor
 
 
@@ -24,16 +25,18 @@ class Failure(Exception):
     """Raised inside a table row; the interpreter receives it as the op's outcome.
 
     `detail` completes "`op` ...", with the actual sizes or types: "expects 32 input features, but
-    gets 1". The first operand is the one most likely at fault. `certain` is False when the row
-    leaned on symbolic sizes being unrelated and above 1; assumed facets are allowed for later.
+    gets 1". The first operand is the one most likely at fault. `assumed` is what the row itself
+    leaned on; the operands carry the evidence for their own facets.
     """
 
-    def __init__(self, fault: Fault, detail: str, *operands: Tensor, certain: bool = True) -> None:
+    def __init__(
+        self, fault: Fault, detail: str, *operands: Tensor, assumed: Evidence | None = None
+    ) -> None:
         super().__init__(detail)
         self.fault = fault
         self.detail = detail
         self.operands = operands
-        self.certain = certain
+        self.assumed = assumed
 
 
 class TooFewAxes(Failure):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import Device, device_of
+from tensorlint.facts.devices import GPU_CHOSEN, Device, device_of
+from tensorlint.facts.evidence import PROVED, Basis, Evidence
 from tensorlint.facts.lineage import JOIN, PARAMETER, Origin
 from tensorlint.facts.shapes import CONTIGUOUS, Gap, Shape, Strides
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor, latent_tensor
@@ -28,6 +29,9 @@ from tensorlint.facts.values import (
 _MOST_OPTIONS = 4
 _DEEPEST = 4
 _CONFLICT = "paths disagree"
+_SUM_HAS_TERMS = Evidence(Basis.ONE_PATH, "the sum has a term").of(Assumed.DTYPE)
+_IS_FLIPPED = Evidence(Basis.ONE_PATH, "the path that flips it is taken").of(Assumed.LAYOUT)
+_IS_TENSOR = Evidence(Basis.ONE_PATH, "it is a tensor, as on one path").of(Assumed.KIND)
 _SCALAR_TYPES: dict[type, ScalarType] = {bool: "bool", int: "int", float: "float", str: "str"}
 
 
@@ -121,8 +125,8 @@ def prefer_gpu(left: Value, right: Value) -> Value | None:
         gpu, cpu = device_of(chosen), device_of(other)
         if gpu is not None and not gpu.is_cpu and cpu is not None and cpu.is_cpu:
             if isinstance(chosen, Const):
-                return Const(chosen.value, assumed=True)
-            return Device(gpu.type, assumed=True)
+                return Const(chosen.value, GPU_CHOSEN)
+            return Device(gpu.type, GPU_CHOSEN)
     return None
 
 
@@ -155,7 +159,7 @@ def _join_unlike(left: Value, right: Value) -> Value:
     for tensor, other in ((left, right), (right, left)):
         if isinstance(tensor, Tensor) and tensor.kind is Kind.NUMPY and isinstance(other, Const):
             if other.value == 0:  # the start of a sum
-                return tensor.but(bounds=None, base=None, assumed=tensor.assumed | Assumed.DTYPE)
+                return tensor.but(bounds=None, base=None, assumed=tensor.assumed | _SUM_HAS_TERMS)
         if isinstance(tensor, Tensor) and tensor.kind in (Kind.TORCH, Kind.MAYBE):
             if isinstance(other, Unknown) and other.role is not Role.FOREIGN:
                 return _join_tensors(tensor, latent_tensor(other))
@@ -241,7 +245,7 @@ def _join_tensors(left: Tensor, right: Tensor) -> Value:
     )
     if left.flipped or right.flipped:
         joined.flipped = True  # as after a random flip: torch rejects it on that path
-        joined.assumed |= Assumed.LAYOUT * (left.flipped != right.flipped)
+        joined.assumed |= PROVED if left.flipped == right.flipped else _IS_FLIPPED
     if left.leaf is right.leaf and left.leaf is not None:
         joined.leaf = left.leaf
     if left.is_parameter and right.is_parameter:
@@ -249,7 +253,7 @@ def _join_tensors(left: Tensor, right: Tensor) -> Value:
     if left.base is right.base and left.base is not None:
         joined.base = left.base
     if kind is Kind.MAYBE and Kind.TORCH in (left.kind, right.kind):
-        joined.assumed |= Assumed.KIND
+        joined.assumed |= _IS_TENSOR
     return _derived(joined, left, right)
 
 

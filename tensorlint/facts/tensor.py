@@ -6,8 +6,9 @@ import enum
 from typing import Any, NamedTuple
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import PERHAPS_GPU, Device
+from tensorlint.facts.devices import Device, some_gpu
 from tensorlint.facts.dtypes import DType
+from tensorlint.facts.evidence import PROVED, Assumptions, Basis, Evidence
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, Strides
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.values import Role, Unknown, Value
@@ -24,7 +25,7 @@ class Kind(enum.Enum):
 
 
 class Assumed:
-    """Bits of `Tensor.assumed`: facets that rest on ordinary callers, so support only warnings."""
+    """The facets for which `Tensor.assumed` may hold evidence. A device carries its own."""
 
     KIND = 1
     DTYPE = 2
@@ -62,7 +63,7 @@ class Tensor(Value):
         shape: Shape | None = None,
         strides: Strides = None,
         bounds: Bounds | None = None,
-        assumed: int = 0,
+        assumed: Assumptions = PROVED,
     ) -> None:
         self.kind = kind
         self.dtype = dtype
@@ -98,6 +99,14 @@ class Tensor(Value):
         return bool(self.assumed & Assumed.SHAPE)
 
     @property
+    def shape_evidence(self) -> Evidence | None:
+        return (self.assumed & Assumed.SHAPE).first
+
+    @property
+    def device_evidence(self) -> list[Evidence]:
+        return [self.device.assumed] if self.device and self.device.assumed else []
+
+    @property
     def is_torch(self) -> bool:
         """Whether it is a torch tensor for certain."""
         return self.kind is Kind.TORCH and not self.assumed & Assumed.KIND
@@ -124,9 +133,11 @@ def latent_tensor(unknown: Unknown) -> Tensor:
     if unknown.if_tensor is None:
         tensor = Tensor(Kind.MAYBE, shape=shapes.unknown(unknown.name or "?"))
         if unknown.role in (Role.ARGUMENT, Role.MODULE_INPUT):
-            tensor.strides, tensor.assumed = CONTIGUOUS, Assumed.LAYOUT
-        if unknown.role is Role.MODULE_INPUT:
-            tensor.device = PERHAPS_GPU
+            site = unknown.origin.site if unknown.origin else None
+            usual = Evidence(Basis.ARGUMENT, "this argument is contiguous", site)
+            tensor.strides, tensor.assumed = CONTIGUOUS, usual.of(Assumed.LAYOUT)
+            if unknown.role is Role.MODULE_INPUT:
+                tensor.device = some_gpu(Basis.MODULE, "the module's input is on a GPU", site)
         tensor.origin = unknown.origin
         unknown.if_tensor = tensor
     return unknown.if_tensor

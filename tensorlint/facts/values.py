@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Literal
 
 from tensorlint.facts import sizes
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.sizes import Size
 from tensorlint.ir import LiteralValue
 
@@ -67,11 +68,16 @@ class Unknown(Value):
 class Const(Value):
     """A Python literal. An `assumed` one is a default or the GPU arm of a choice."""
 
-    is_likely = False  # a size from an assumed shape: it decides branches, but proves nothing
+    likely: Evidence | None = None  # of the shape it was read from: it still decides branches
 
-    def __init__(self, value: LiteralValue, assumed: bool = False) -> None:
+    def __init__(self, value: LiteralValue, assumed: Evidence | None = None) -> None:
         self.value = value
         self.assumed = assumed
+
+
+def evidence_among(values: Iterable[Value | None]) -> Evidence | None:
+    """What a result that is computed from these constants rests on."""
+    return next((v.assumed for v in values if isinstance(v, Const) and v.assumed), None)
 
 
 NONE = Const(None)
@@ -98,7 +104,7 @@ def integer(size: Size, of: Tensor | None = None) -> Value:
         return Scalar("int", size)
     constant = Const(size)
     if of is not None and of.has_assumed_shape:
-        constant.is_likely = True
+        constant.likely = of.shape_evidence
     return constant
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from tensorlint import conventions, ir
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
@@ -37,7 +38,9 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
         if takes_inputs and node.name == "forward" and isinstance(value, Unknown):
             if _is_input(parameter, is_first=index == 0):
                 latent = latent_tensor(value)
-                value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | Assumed.KIND)
+                site = Site(function.scope.source, parameter, None)
+                tensor = Evidence(Basis.MODULE, "the input is a tensor", site).of(Assumed.KIND)
+                value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
         variables[parameter.name] = value
     return variables
 

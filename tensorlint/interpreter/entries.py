@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from tensorlint import ir
 from tensorlint.events import Constructed, Context, Event, Returned
 from tensorlint.facts import sizes
-from tensorlint.facts.devices import PERHAPS_GPU
+from tensorlint.facts.devices import some_gpu
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
-from tensorlint.facts.tensor import Assumed
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.interpreter import Interpreter
@@ -145,8 +145,10 @@ def _generic_instance(vm: State, cls: Class) -> Instance:
 def _place(vm: State, instance: Instance, cls: Class) -> None:
     if instance.is_module:
         # A module that overrides `to` may well move its plain attributes itself.
-        device = None if any(cls.member(name) for name in _OWN_MOVES) else PERHAPS_GPU
-        assumed = Assumed.DTYPE | Assumed.GRAD
+        site = Site(vm.source, cls.node, None)
+        gpu = some_gpu(Basis.MODULE, "the module is moved to a GPU", site)
+        device = None if any(cls.member(name) for name in _OWN_MOVES) else gpu
+        assumed = weights.ordinary_weights(site)
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import BOOL
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.lineage import FUNCTION, Cut, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -60,15 +61,16 @@ def _grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
     outputs, inputs = first(arguments, "outputs"), first(arguments.without_first(), "inputs")
     keeps_graph = truth(arguments.get(4, "create_graph") or FALSE)
     origin = Origin("grad", "torch.autograd.grad", site, traced_values([outputs]), {})
+    # The gradient of a linear function is constant, so `create_graph` only suggests grad.
+    curved = usually(Assumed.GRAD, "the function is not linear").at(site)
 
     def gradient(of: Value) -> Value:
         tensor = as_tensor(current(of))
         if tensor is None:
             return Unknown("a gradient")
-        # The gradient of a linear function is constant, so `create_graph` only suggests grad.
         grad = keeps_graph
         result = Tensor(Kind.TORCH, tensor.dtype, tensor.device, grad, tensor.shape)
-        result.assumed, result.origin = tensor.assumed | Assumed.GRAD * bool(grad), origin
+        result.assumed, result.origin = tensor.assumed | (curved if grad else PROVED), origin
         return result
 
     if isinstance(inputs, Tensor):

@@ -24,6 +24,7 @@ from tensorlint.facts.values import (
     Unknown,
     Value,
     current,
+    evidence_among,
     integer,
     tuple_of,
 )
@@ -187,7 +188,7 @@ def _extreme(choose: Callable[..., Any]) -> Model:
             if isinstance(item, Const) and isinstance(item.value, int | float)
         ]
         if items and len(numbers) == len(items) and not arguments.keywords:
-            return Const(choose(n.value for n in numbers), any(n.assumed for n in numbers))
+            return Const(choose(n.value for n in numbers), evidence_among(numbers))
         chosen = join_all(items) if items else any_item(given)
         if scalar_type(chosen or NONE) == "int":
             return Scalar("int")
@@ -234,9 +235,7 @@ def _str(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _bool(vm: Machine, arguments: Arguments, site: Site) -> Value:
     value = first(arguments)
     outcome = truth(value)
-    return (
-        Scalar("bool") if outcome is None else Const(outcome, getattr(value, "assumed", 0) is True)
-    )
+    return Scalar("bool") if outcome is None else Const(outcome, evidence_among([value]))
 
 
 @models("builtins.abs")

@@ -20,6 +20,7 @@ from tensorlint.facts.values import (
     Unknown,
     Value,
     current,
+    evidence_among,
     integer,
     tuple_of,
 )
@@ -332,8 +333,7 @@ def string_method(receiver: Value, name: str, arguments: Arguments) -> Value:
     texts = [v.value for v in given if isinstance(v, Const) and isinstance(v.value, str)]
     if name in ("lower", "upper", "strip", "startswith", "endswith") and len(texts) == len(given):
         if len(texts) == 1 + name.endswith("with"):
-            assumed = any(isinstance(value, Const) and value.assumed for value in given)
-            return Const(getattr(str, name)(*texts), assumed)
+            return Const(getattr(str, name)(*texts), evidence_among(given))
     if name == "format" and isinstance(receiver, Const) and str(receiver.value).startswith("cuda:"):
         return Const("cuda", receiver.assumed)
     if name in ("split", "rsplit", "splitlines", "partition", "rpartition"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint.facts import dtypes, shapes, sizes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
+from tensorlint.facts.evidence import PROVED, Assumptions, usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import COLLATE, Origin, Site
 from tensorlint.facts.objects import Instance
@@ -112,7 +113,7 @@ def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if is_none(asked) and not has_batch_sampler:
         return Seq("iterator", None, Unknown("a sample that is not batched"))
     count = None if has_batch_sampler else size_of(asked)
-    assumed = 0
+    assumed = PROVED
     if isinstance(count, int) and count > 1 and not truth(loader.get("drop_last") or NONE):
         total = size_of(length(vm, Arguments((dataset,)), site))
         if isinstance(total, int) and 0 < total < count:
@@ -120,7 +121,7 @@ def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
         elif isinstance(total, int) and total % count == 1:
             count = None  # the last batch has one sample, which a bare `squeeze()` trips on
         elif not isinstance(total, int) or total % count or loader.get("sampler"):
-            assumed = Assumed.SHAPE  # the last batch may be smaller
+            assumed = usually(Assumed.SHAPE, "the batch is a full one").at(site)
     count = count or sizes.fresh("N")
     collate = loader.get("collate_fn") or NONE
     if is_none(collate) is not True:
@@ -132,7 +133,7 @@ def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @models("torch.utils.data.default_collate")
 def _default_collate(vm: Machine, arguments: Arguments, site: Site) -> Value:
     samples = vm.iterate(first(arguments), site)
-    return _collate(vm, any_item(samples), samples.length or sizes.fresh("N"), 0, site)
+    return _collate(vm, any_item(samples), samples.length or sizes.fresh("N"), PROVED, site)
 
 
 def _any_sample(vm: Machine, dataset: Value, site: Site) -> Value:
@@ -142,7 +143,7 @@ def _any_sample(vm: Machine, dataset: Value, site: Site) -> Value:
 
 
 def _collate(
-    vm: Machine, sample: Value, count: Size, assumed: int, site: Site, depth: int = 0
+    vm: Machine, sample: Value, count: Size, assumed: Assumptions, site: Site, depth: int = 0
 ) -> Value:
     sample = current(sample)
     if depth < _DEEPEST and isinstance(sample, Seq) and sample.items is not None:
@@ -170,7 +171,7 @@ def _collate(
         batch.assumed = assumed | sample.assumed
     else:
         batch = Tensor(Kind.MAYBE, None, None, False, shapes.unknown(), CONTIGUOUS)
-        batch.assumed = Assumed.LAYOUT
+        batch.assumed = usually(Assumed.LAYOUT, "the samples are contiguous").at(site)
     batch.origin = Origin(COLLATE, LOADER, site, (sample,), {"input": sample})
     return batch
 

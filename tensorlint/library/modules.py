@@ -8,8 +8,9 @@ from tensorlint import conventions
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import dtypes
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import CPU, CUDA, PERHAPS_GPU, device_of
+from tensorlint.facts.devices import CPU, CUDA, device_of, some_gpu
 from tensorlint.facts.dtypes import FLOAT64, DType
+from tensorlint.facts.evidence import Assumptions, Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
 from tensorlint.facts.objects import Function, Instance
@@ -40,13 +41,14 @@ from tensorlint.library.rows import (
     unknown_result,
 )
 from tensorlint.ops import tables
-from tensorlint.ops.apply import rests_on_assumed_size
+from tensorlint.ops.apply import size_evidence
 from tensorlint.ops.call import Call
 from tensorlint.ops.model import Layer
 from tensorlint.ops.signature import bind
 
 _HOOK, _PRE_HOOK = "<hook>", "<pre-hook>"  # the slots of a module's latest forward hooks
 _PART_HOOK = "<hook of a part>"  # ... and of one that was put on some module inside it
+_USES_INPUT = Evidence(Basis.UNSEEN_CODE, "the model neither casts nor moves its input")
 
 
 @methods(MODULE, "__init__")
@@ -78,11 +80,16 @@ def _call(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return result
 
 
+def _output_evidence(site: Site) -> Assumptions:
+    claim = "the model gives a tensor that trains its weights"
+    return Evidence(Basis.UNSEEN_CODE, claim, site).of(Assumed.KIND | Assumed.GRAD)
+
+
 def _run_part_hook(vm: Machine, module: Instance, hook: Value, site: Site) -> None:
     """Whichever layer it is on, that one's output is where the weights are, and trains them."""
     own = weights.any_parameter(module)
     grad = vm.modes.grad and (own.grad or None)
-    output = Tensor(Kind.TORCH, None, own.device, grad, assumed=Assumed.KIND | Assumed.GRAD)
+    output = Tensor(Kind.TORCH, None, own.device, grad, assumed=_output_evidence(site))
     output.origin = Origin(UNKNOWN_MODEL, UNSEEN_MODEL, site, (own,), {})
     vm.call(hook, Arguments((_any_part(vm, module, site), Seq("tuple", None), output)), site)
 
@@ -227,7 +234,8 @@ def _register_buffer(vm: Machine, arguments: Arguments, site: Site) -> Value:
         module.buffers |= {name}
         value = arguments.get(2, "tensor") or NONE
         if isinstance(value, Unknown):
-            value = latent_tensor(value).but(kind=Kind.TORCH, assumed=Assumed.KIND)
+            given = usually(Assumed.KIND, "the buffer is not None").at(site)
+            value = latent_tensor(value).but(kind=Kind.TORCH, assumed=given)
         vm.heap.store(module, name, value)
     return NONE
 
@@ -268,13 +276,13 @@ def _build_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
         state = layer.state(Call(module.library, args, vm.modes)) if layer.state else {}
     except Failure:
         return NONE
-    uses_default = any(map(rests_on_assumed_size, args.values()))
+    sized = size_evidence(*args.values())
     for name, value in {**args, **state}.items():
         if isinstance(value, Tensor):
             if value.origin is None:
                 value.origin = Origin("layer", module.library, site, (), args)
-            if uses_default:
-                value.assumed |= Assumed.SHAPE
+            if sized is not None:
+                value.assumed |= sized.of(Assumed.SHAPE)
             if not value.is_parameter:
                 module.buffers |= {name}
         vm.heap.store(module, name, value)
@@ -324,11 +332,11 @@ def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
             )
         )
         return lost
-    result = Tensor(Kind.TORCH, None, own.device, assumed=Assumed.KIND | Assumed.GRAD)
+    result = Tensor(Kind.TORCH, None, own.device, assumed=_output_evidence(site))
     if own.device is None:
         result.device = head.device if isinstance(head, Tensor) else None
         if isinstance(head, Unknown) and head.role in (Role.ARGUMENT, Role.MODULE_INPUT):
-            result.device = PERHAPS_GPU
+            result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
     sources = [*weights.parameters(module), *traced_values(values)]
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}
     result.grad = True if True in needs else None if None in needs else False
@@ -351,9 +359,9 @@ def _unseen_failure(vm: Machine, head: Tensor, own: Tensor) -> Failure | None:
         and vm.modes.default_dtype is own.dtype
     ):
         detail = f"has {own.dtype} weights, but gets float64"
-        return Failure(Fault.DTYPE, detail, head, own, certain=False)
+        return Failure(Fault.DTYPE, detail, head, own, assumed=_USES_INPUT)
     if head.device and own.device and head.device.is_cpu != own.device.is_cpu:
         operands = (head, own) if head.device.is_cpu else (own, head)
         detail = f"is on {own.device}, but its input is on {head.device}"
-        return Failure(Fault.DEVICE, detail, *operands, certain=False)
+        return Failure(Fault.DEVICE, detail, *operands, assumed=_USES_INPUT)
     return None

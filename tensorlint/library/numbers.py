@@ -9,7 +9,7 @@ from typing import Any
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import PERHAPS_GPU, Device, device_of
+from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.join import element_of, join_all, scalar_type
 from tensorlint.facts.lineage import PYTHON, Origin, Site
@@ -28,6 +28,7 @@ from tensorlint.facts.values import (
     Unknown,
     Value,
     current,
+    evidence_among,
     integer,
 )
 from tensorlint.library.machine import MODELS, Machine, Model
@@ -65,8 +66,7 @@ def arithmetic(op: str, left: Value, right: Value, site: Site) -> Value:
         folded = _fold(op, left.value, right.value)
         if folded is not None:
             constant = Const(folded, left.assumed or right.assumed)
-            if left.is_likely or right.is_likely:
-                constant.is_likely = True
+            constant.likely = left.likely or right.likely
             return constant
     if isinstance(left, Seq | ShapeValue) or isinstance(right, Seq | ShapeValue):
         return _sequence_arithmetic(op, left, right)
@@ -213,11 +213,11 @@ def _equal(left: Value, right: Value) -> Const | None:
     if isinstance(left, Device) or isinstance(right, Device) or names_device:
         return _same_device(device_of(left), device_of(right))
     if isinstance(left, Const) and isinstance(right, Const):
-        if not (left.assumed or right.assumed):
+        if (assumed := left.assumed or right.assumed) is None:
             return Const(left.value == right.value)
         if isinstance(left.value, str) and isinstance(right.value, str):
             return _same_device(device_of(left), device_of(right))
-        return Const(left.value == right.value, True) if type(left.value) is bool else None
+        return Const(left.value == right.value, assumed) if type(left.value) is bool else None
     if isinstance(left, DType) and isinstance(right, DType):
         return Const(left is right)
     if isinstance(left, ShapeValue) or isinstance(right, ShapeValue):
@@ -233,9 +233,8 @@ def _same_device(left: Device | None, right: Device | None) -> Const | None:
     assumed = left.assumed or right.assumed
     if left.is_cpu or right.is_cpu:
         return Const(left.is_cpu and right.is_cpu, assumed)
-    types = {"cuda" if device is PERHAPS_GPU else device.type for device in (left, right)}
-    # The GPU that is assumed is CUDA's. Two known devices may still differ in their index.
-    return Const(len(types) == 1, True) if assumed else None
+    # Two known devices may still differ in their index.
+    return Const(left.usual_type == right.usual_type, assumed) if assumed else None
 
 
 def _same_shape(left: Value, right: Value) -> Const | None:
@@ -262,7 +261,7 @@ def _contains(container: Value, item: Value) -> Const | None:
         outcomes = [_equal(item, current(option)) for option in container.items]
         found = next((outcome for outcome in outcomes if outcome and outcome.value), None)
         if found is None and None not in outcomes:
-            return Const(False, any(outcome and outcome.assumed for outcome in outcomes))
+            return Const(False, evidence_among(outcomes))
         return found
     if isinstance(container, Const) and isinstance(item, Const):
         if isinstance(container.value, str) and isinstance(item.value, str):
@@ -282,7 +281,7 @@ def _math_model(name: str, returns: Any) -> Model:
         if given and len(constants) == len(given):
             try:
                 outcome = getattr(math, name)(*(constant.value for constant in constants))
-                return Const(outcome, any(constant.assumed for constant in constants))
+                return Const(outcome, evidence_among(constants))
             except (ArithmeticError, TypeError, ValueError):
                 pass
         return Scalar(returns)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from tensorlint.events import Applied, Failed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import OPAQUE, Origin, Site
 from tensorlint.facts.objects import Instance
@@ -96,7 +97,7 @@ def run_row(
 
 def assume_if_conditional(vm: Machine, device: Device | None) -> Device | None:
     if vm.context.gpu_assumed and device is not None and not device.is_cpu and not device.assumed:
-        return Device(device.type, assumed=True)
+        return Device(device.type, vm.context.gpu_assumed)
     return device
 
 
@@ -179,7 +180,7 @@ def _with_variant(
     on_path = apply(op, Call(call.name, {**call.args, "input": tensor}, call.modes), site)
     if isinstance(on_path, Failure):
         if on_path.fault is Fault.VIEW:
-            on_path.certain = False
+            on_path.assumed = Evidence(Basis.ONE_PATH, "the path that reorders it is taken")
             return on_path
     elif isinstance(on_path, Tensor) and isinstance(on_path.strides, tuple):
         outcome.variant = (on_path, branch)

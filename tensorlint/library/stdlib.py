@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import device_of
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import another, element_of, scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance, Partial
@@ -63,20 +64,20 @@ def _add_argument(vm: Machine, arguments: Arguments, site: Site) -> Value:
         name = next((flag for flag in flags if flag.startswith("--")), flags[0]).lstrip("-")
     options, default = receiver(arguments).get(_OPTIONS), arguments.keywords.get("default")
     if isinstance(options, Instance) and isinstance(name, str) and default is not None:
-        value = None if "nargs" in arguments.keywords else as_default(default)
+        value = None if "nargs" in arguments.keywords else as_default(default, site)
         if value is not None:
             vm.heap.store(options, name.replace("-", "_"), value)
     return NONE
 
 
-def as_default(value: Value) -> Value | None:
+def as_default(value: Value, site: Site) -> Value | None:
     """What a default says of an option that the command line may override; None if nothing."""
     kind = scalar_type(value)
     if not isinstance(value, Const) or kind is None:
         return None
     device = device_of(value) if kind == "str" else None
     if kind in ("int", "float") or (device is not None and not device.is_cpu):
-        return Const(value.value, assumed=True)
+        return Const(value.value, Evidence(Basis.DEFAULT, f"the option is {value.value!r}", site))
     return None
 
 
@@ -98,7 +99,7 @@ def _parse_into_record(vm: Machine, arguments: Arguments, site: Site) -> Value:
     options = vm.call(cls, Arguments(), site)
     if isinstance(options, Instance):
         for name in list(options.slots):
-            default = as_default(options.get(name) or NONE)
+            default = as_default(options.get(name) or NONE, site)
             vm.heap.store(options, name, default or Unknown("a parsed option", name=name))
     return options
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import PERHAPS_GPU, device_of
+from tensorlint.facts.devices import ANY_GPU, GPU_CHOSEN, Device, device_of
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, DType
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import ModeSwitch
@@ -59,7 +59,7 @@ def _autocast(device: str | None, enabled: Value | None, dtype: Value | None) ->
 @models("torch.autocast", "torch.amp.autocast")
 def _device_autocast(vm: Machine, arguments: Arguments, site: Site) -> Value:
     device = device_of(first(arguments, "device_type"))
-    kind = None if device is None or device is PERHAPS_GPU else device.type
+    kind = None if device is None or device.type == ANY_GPU else device.type
     if arguments.more_keywords:
         return ModeSwitch(autocast=None, autocast_dtype=None, autocast_device=kind)
     return _autocast(kind, arguments.get(2, "enabled"), arguments.get(1, "dtype"))
@@ -114,19 +114,20 @@ def _device(vm: Machine, arguments: Arguments, site: Site) -> Value:
     given = first(arguments, "type")
     if isinstance(given, Unknown) and given.name == "t.device":
         return given
-    return assume_if_conditional(vm, device_of(given)) or PERHAPS_GPU
+    device = assume_if_conditional(vm, device_of(given))
+    return device.at(site) if device else Device(ANY_GPU, GPU_CHOSEN.at(site))
 
 
 @models(
     "torch.cuda.is_available", "torch.backends.mps.is_available", "torch.accelerator.is_available"
 )
 def _is_available(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return Const(True, assumed=True)
+    return Const(True, GPU_CHOSEN.at(site))
 
 
 @models("torch.cuda.current_device")
 def _current_device(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return PERHAPS_GPU
+    return Device(ANY_GPU, GPU_CHOSEN.at(site))
 
 
 @models("torch.cuda.device_count", "torch.distributed.get_rank", "torch.distributed.get_world_size")

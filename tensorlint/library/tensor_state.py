@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import CPU, PERHAPS_GPU, Device
+from tensorlint.facts.devices import CPU, Device
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -197,4 +197,4 @@ def _torch_size(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def device_attribute(device: Device, name: str) -> Value:
     if name != "type":
         return Unknown(f"a device's `{name}`")
-    return Const("cuda" if device is PERHAPS_GPU else device.type, device.assumed)
+    return Const(device.usual_type, device.assumed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlint.events import Backward
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import PERHAPS_GPU
+from tensorlint.facts.devices import ANY_GPU, GPU_CHOSEN, Device
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Kind, Tensor
@@ -114,8 +114,9 @@ def _fit(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if not isinstance(module, Instance) or module.cls is None:
         return NONE
     on_cpu = getattr(trainer.get("accelerator"), "value", None) == "cpu"
+    gpu = Device(ANY_GPU, GPU_CHOSEN.at(site))
     if not on_cpu:
-        weights.move(vm, module, site, f"{_TRAINER}.fit", device=PERHAPS_GPU)
+        weights.move(vm, module, site, f"{_TRAINER}.fit", device=gpu)
     if trainer.get("precision") is not NONE:
         weights.move(vm, module, site, f"{_TRAINER}.fit", dtype=None)
     loader = arguments.get(2, "train_dataloaders") or arguments.get(None, "datamodule") or module
@@ -126,7 +127,7 @@ def _fit(vm: Machine, arguments: Arguments, site: Site) -> Value:
     step = module.cls.member("training_step")
     batch = any_item(vm.iterate(loader, site))
     if isinstance(step, Function) and not isinstance(batch, Unknown):
-        given = [module, batch if on_cpu else moved(batch, PERHAPS_GPU), Scalar("int")]
+        given = [module, batch if on_cpu else moved(batch, gpu), Scalar("int")]
         taken = Arguments(given[: len(step.node.parameters)])
         start_training(vm, module)
         outer = vm.context

@@ -8,6 +8,7 @@ from typing import Any
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import Device
 from tensorlint.facts.dtypes import FLOAT32
+from tensorlint.facts.evidence import Assumptions, Basis, Evidence
 from tensorlint.facts.join import join
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.objects import Instance
@@ -124,7 +125,7 @@ def move(vm: Machine, module: Instance, site: Site, name: str, **target: Any) ->
     def facets(tensor: Tensor) -> dict[str, Any]:
         changes: dict[str, Any] = {"origin": Origin("cast", name, site, (tensor,), {})}
         if "device" in target:
-            changes["device"] = target["device"]
+            changes["device"] = target["device"] and target["device"].at(site)
         if "dtype" in target and (tensor.dtype is None or tensor.dtype.is_float):
             is_float = tensor.dtype is not None or tensor.is_parameter
             changes["dtype"] = target["dtype"] if is_float else None
@@ -155,6 +156,11 @@ def forget_host(vm: Machine, module: Instance) -> None:
     sweep(vm, module, lambda tensor: {} if tensor.on_accelerator else {"device": None})
 
 
+def ordinary_weights(site: Site) -> Assumptions:
+    claim = "the module's weights are float32, and that no caller switches their gradient off"
+    return Evidence(Basis.MODULE, claim, site).of(Assumed.DTYPE | Assumed.GRAD)
+
+
 def unseen_model(
     vm: Machine, site: Site, device: Device | None = None, weights: Tensor | None = None
 ) -> Instance:
@@ -162,7 +168,7 @@ def unseen_model(
     model = Instance(None, UNSEEN_MODEL)
     model.is_module = model.initialised = True
     if weights is None:
-        weights = Tensor(Kind.TORCH, FLOAT32, device, True, assumed=Assumed.DTYPE | Assumed.GRAD)
+        weights = Tensor(Kind.TORCH, FLOAT32, device, True, assumed=ordinary_weights(site))
         weights.leaf = weights.is_parameter = True
         weights.origin = Origin(UNSEEN_MODEL, UNSEEN_MODEL, site, (), {})
     vm.heap.store(model, WEIGHTS, weights)

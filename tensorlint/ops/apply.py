@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tensorlint.facts.dtypes import BOOL
+from tensorlint.facts.evidence import PROVED, Basis, Evidence
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -14,6 +15,7 @@ from tensorlint.ops.model import Op
 
 CAST = "cast"  # the key of every op that changes dtype or device: `to`, `long`, `cpu`, `astype`
 
+_ORDINARY_LAYOUT = Evidence(Basis.ARGUMENT, "the arguments are contiguous").of(Assumed.LAYOUT)
 _MAY_ALIAS = (CAST, "contiguous", "reshape", "flatten", "tensor", "rearrange")
 
 # Parameters that steer an op, and whose values never flow into its result.
@@ -93,17 +95,17 @@ def _finish(result: Value, op: Op, call: Call, origin: Origin, tentative: bool) 
 
 
 def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative: bool) -> None:
-    assumed = 0
+    assumed = PROVED
     for argument in call.args.values():
         if isinstance(argument, Tensor):
             assumed |= argument.assumed
-        elif rests_on_assumed_size(argument):
-            assumed |= Assumed.SHAPE
+        elif (evidence := size_evidence(argument)) is not None:
+            assumed |= evidence.of(Assumed.SHAPE)
     for value in origin.inputs:
         if isinstance(value, Tensor):
             assumed |= value.assumed
         elif isinstance(value, Unknown) and value.role is not Role.NONE:
-            assumed |= Assumed.LAYOUT
+            assumed |= _ORDINARY_LAYOUT
     assumed = result.assumed | (assumed & ~op.settles)
     if op.key == CAST and result.dtype is not None and result.kind is Kind.TORCH:
         given = (value for value in call.args.values() if isinstance(value, Tensor))
@@ -115,16 +117,25 @@ def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative
         origin = _set_gradient(result, op, call, origin)
     else:
         result.grad, result.leaf = False, None
-    result.assumed = assumed
+    result.assumed = assumed.at(origin.site)
+    if result.device is not None and result.device.assumed:
+        result.device = result.device.at(origin.site)
     result.origin = origin
 
 
-def rests_on_assumed_size(value: Value) -> bool:
-    if isinstance(value, Const):
-        return value.is_likely or (value.assumed and type(value.value) is int)
-    if isinstance(value, ShapeValue):
-        return value.of is not None and value.of.has_assumed_shape
-    return isinstance(value, Seq) and any(map(rests_on_assumed_size, value.items or ()))
+def size_evidence(*values: Value) -> Evidence | None:
+    """What the sizes among these arguments rest on, unless all are proved."""
+    for value in values:
+        evidence = None
+        if isinstance(value, Const):
+            evidence = value.likely or (value.assumed if type(value.value) is int else None)
+        elif isinstance(value, ShapeValue):
+            evidence = value.of.shape_evidence if value.of else None
+        elif isinstance(value, Seq) and value.items:
+            evidence = size_evidence(*value.items)
+        if evidence is not None:
+            return evidence
+    return None
 
 
 def _set_gradient(result: Tensor, op: Op, call: Call, origin: Origin) -> Origin:

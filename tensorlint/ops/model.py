@@ -37,7 +37,7 @@ class Op:
     cut_if: Callable[[Call], bool] | None = None  # limits `cut` to some calls
     is_property: bool = False
     mutates: str | None = None  # the parameter of which the result is the new version
-    settles: int = 0  # `Assumed` bits that the result does not inherit from the arguments
+    settles: int = 0  # the `Assumed` facets for which the result does not rely on the arguments
     samples: tuple[str, ...] = ()  # argument lists that the tests run on the real library
 
     def __post_init__(self) -> None:

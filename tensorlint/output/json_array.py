@@ -30,6 +30,7 @@ def _finding(finding: Finding) -> dict[str, object]:
         **finding.span._asdict(),
         "message": finding.message,
         "hint": finding.hint,
+        "evidence": list(finding.evidence),
         "trail": [
             {
                 "filename": display_path(step.filename),

@@ -19,9 +19,10 @@ ALLOWED = {
     "rules": {*BASE, "facts", "events"},
 }
 # A value has an origin, whose inputs are values. An unknown may be a tensor, whose device and
-# dtype are values.
+# dtype are values. Any of them may rest on evidence, which names a site.
 VALUE_TYPES = {
-    f"tensorlint.facts.{name}" for name in ("values", "lineage", "tensor", "devices", "dtypes")
+    f"tensorlint.facts.{name}"
+    for name in ("values", "lineage", "tensor", "devices", "dtypes", "evidence")
 }
 
 

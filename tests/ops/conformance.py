@@ -285,7 +285,7 @@ def check_call(op, name, positional, keywords, random, mode=PLAIN, real=None):
             assert has_raised or claim is not None, "the arguments do not bind"
             if isinstance(claim, Failure):
                 is_informative = True
-                assert has_raised or (attempt and not claim.certain), "it does not raise"
+                assert has_raised or (attempt and claim.assumed), "it does not raise"
             elif not has_raised:
                 assert_agrees(claim, outcome, known)
         except AssertionError as error:

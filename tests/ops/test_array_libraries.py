@@ -12,6 +12,7 @@ import torch
 from matplotlib import pyplot
 from PIL import Image
 
+from tensorlint.facts.evidence import PROVED
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.tensor import Assumed
 from tensorlint.facts.values import Const, External, Unknown
@@ -238,7 +239,7 @@ def run_both(program, values):
 def test_facts_are_known_and_true(program, data):
     claim, real = run_both(program, data)
     assert "~" * bool(claim.assumed & Assumed.DTYPE) + repr(claim) == FACTS[program]
-    claim.assumed = 0  # these are the usual cases, so the assumptions must hold too
+    claim.assumed = PROVED  # these are the usual cases, so the assumptions must hold too
     conformance.assert_agrees(claim, real)
 
 

@@ -5,8 +5,9 @@ import torch
 from torch import nn
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import CPU, CUDA, PERHAPS_GPU
+from tensorlint.facts.devices import CPU, CUDA, some_gpu
 from tensorlint.facts.dtypes import FLOAT16, FLOAT32, INT64
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS
@@ -85,7 +86,7 @@ MISTAKES = [
 def test_common_mistake_is_foreseen(name, settings, inputs, detail):
     given = arguments(inputs)[0]
     failure = call_layer(name, settings, *map(facts_of, given))
-    assert isinstance(failure, Failure) and failure.certain
+    assert isinstance(failure, Failure) and failure.assumed is None
     assert detail in failure.detail
     positional, keywords = arguments(settings)
     with pytest.raises((RuntimeError, ValueError, AssertionError)):
@@ -124,7 +125,7 @@ def test_class_weights_must_follow_the_scores():
 
 def test_a_convolution_of_an_unknown_input_is_known():
     image = Unknown("an input", Role.MODULE_INPUT)
-    result = call_layer("Conv2d", "3, 8, 3", image, device=PERHAPS_GPU)
+    result = call_layer("Conv2d", "3, 8, 3", image, device=some_gpu(Basis.MODULE, "it is on a GPU"))
     assert (result.dtype, result.rank, result.shape[1], result.grad) == (FLOAT32, 4, 8, True)
     assert result.strides is CONTIGUOUS and result.assumed & Assumed.SHAPE
 
@@ -173,7 +174,7 @@ def test_autocast_accepts_half_inputs():
 def test_float_labels_for_scores_of_unknown_rank_are_only_suspect():
     scores = floats(*shapes.unknown(), 3)
     failure = call_layer("CrossEntropyLoss", "", scores, floats(sizes.fresh()))
-    assert failure.fault is Fault.DTYPE and not failure.certain
+    assert failure.fault is Fault.DTYPE and failure.assumed
 
 
 def test_an_initialised_parameter_is_still_one():

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import CPU, CUDA, PERHAPS_GPU
+from tensorlint.facts.devices import CPU, CUDA
 from tensorlint.facts.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import Cut
 from tensorlint.facts.modes import Modes
@@ -115,7 +116,7 @@ def test_result_is_known(action, facts):
 
 
 def test_a_variable_called_device_may_be_a_gpu():
-    assert tensor(3).to(named("device")).facts.device is PERHAPS_GPU
+    assert tensor(3).to(named("device")).facts.device.assumed.basis is Basis.NAME
 
 
 def test_a_cast_that_changes_nothing_shares_memory():

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from tensorlint.facts import sizes
+from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS
 from tests.ops.conformance import assert_agrees, facts_of, seeded
@@ -78,7 +79,7 @@ def test_concrete_chains_are_judged_exactly(random):
         claimed = outcome(lambda: traced.view(target))  # noqa: B023
         assert isinstance(claimed, Failure) == isinstance(viewed, RuntimeError)
         if isinstance(claimed, Failure):
-            assert claimed.fault is Fault.VIEW and claimed.certain
+            assert claimed.fault is Fault.VIEW and claimed.assumed is None
         reshaped = traced.reshape(target).facts
         assert reshaped.strides is not None
         assert (reshaped.base is None) == isinstance(viewed, RuntimeError)
@@ -149,7 +150,7 @@ ALLOWED = {
 def test_blocked_unless_some_size_is_1(case):
     with pytest.raises(Failure) as raised:
         BLOCKED[case]()
-    assert (raised.value.fault, raised.value.certain) == (Fault.VIEW, False)
+    assert (raised.value.fault, raised.value.assumed) == (Fault.VIEW, UNRELATED_SIZES)
 
 
 @pytest.mark.parametrize("case", ALLOWED)
@@ -160,7 +161,7 @@ def test_allowed(case):
 def test_a_symbolic_batch_leaves_a_concrete_failure_certain():
     with pytest.raises(Failure) as raised:
         tensor(B, 4, 5).transpose(1, 2).view(B, -1)
-    assert raised.value.certain
+    assert raised.value.assumed is None
 
 
 def test_reshape_is_a_view_a_copy_or_undecided():

@@ -8,6 +8,7 @@ from typing import TypeVar
 from tensorlint import conventions, ir
 from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.dtypes import DType
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.join import join, join_all, prefer_gpu
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Const, Lessons, OneOf, Rank, Test, Unknown, Value, current
@@ -28,16 +29,17 @@ def learn(test: Value, outcome: bool) -> None:
             teach()
 
 
-def is_gpu_assumption(test: Value) -> bool:
-    return isinstance(test, Const) and test.assumed and type(test.value) is bool
+def gpu_assumption(test: Value) -> Evidence | None:
+    """What a test's outcome rests on, if it is known only because a GPU is assumed."""
+    return test.assumed if isinstance(test, Const) and type(test.value) is bool else None
 
 
 def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:
     """Run the arm that a test of known outcome takes."""
-    if not is_gpu_assumption(test):
+    if not gpu_assumption(test):
         return run()
     context = vm.context
-    vm.context = context._replace(gpu_assumed=True)
+    vm.context = context._replace(gpu_assumed=gpu_assumption(test))
     result = run()
     vm.context = context
     return result
@@ -46,7 +48,7 @@ def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:
 def negated(value: Value) -> Value:
     outcome = truth(value)
     if outcome is not None:
-        return Const(not outcome, is_gpu_assumption(value))
+        return Const(not outcome, gpu_assumption(value))
     return Test(value.if_false, value.if_true) if isinstance(value, Test) else Test()
 
 
@@ -55,7 +57,7 @@ def conditional(vm: State, node: ir.IfExp) -> Value:
     outcome = truth(test)
     if outcome is not None:
         value = under(vm, test, lambda: vm.evaluate(node.body if outcome else node.orelse))
-        return _assumed(value) if is_gpu_assumption(test) else value
+        return _assumed(value, evidence) if (evidence := gpu_assumption(test)) else value
 
     def arm(outcome: bool, expression: ir.Expr) -> Callable[[], Value]:
         def run() -> Value:
@@ -70,14 +72,14 @@ def conditional(vm: State, node: ir.IfExp) -> Value:
     return join(left, right)
 
 
-def _assumed(value: Value) -> Value:
+def _assumed(value: Value, evidence: Evidence) -> Value:
     device = device_of(value) if isinstance(value, Device | Const) else None
     if isinstance(value, Device) and not value.is_cpu:
-        return Device(value.type, assumed=True)
+        return Device(value.type, evidence)
     if isinstance(value, Const) and (
         isinstance(value.value, bool) or (device and not device.is_cpu)
     ):
-        return Const(value.value, assumed=True)
+        return Const(value.value, evidence)
     return value
 
 
@@ -94,7 +96,7 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return head
     if outcome is not None:
         rest = _short_circuit(vm, is_and, operands[1:])
-        is_whole = is_gpu_assumption(head) and is_and and _asks_for_gpu(operands[1:])
+        is_whole = gpu_assumption(head) and is_and and _asks_for_gpu(operands[1:])
         return head if is_whole and truth(rest) is None else rest
 
     def go_on() -> Value:
@@ -102,7 +104,7 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return _short_circuit(vm, is_and, operands[1:])
 
     rest = choose(vm, (go_on, lambda: head), operands[0])[0] if isinstance(head, Test) else go_on()
-    if is_gpu_assumption(rest) and _asks_for_gpu(operands[:1]):
+    if gpu_assumption(rest) and _asks_for_gpu(operands[:1]):
         return rest
     if truth(rest) is (not is_and) and (is_and or isinstance(head, Test)):
         return (

@@ -60,7 +60,9 @@ def _constant(vm: State, node: ir.Constant) -> Value:
     value = node.value
     if value is None:
         return NONE
-    return Const(value, vm.context.gpu_assumed and type(value) is str and value[:4] == "cuda")
+    return Const(
+        value, vm.context.gpu_assumed if type(value) is str and value[:4] == "cuda" else None
+    )
 
 
 def _attribute(vm: State, node: ir.Attribute) -> Value:

@@ -6,6 +6,7 @@ from tensorlint import conventions
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Super, bound
@@ -119,7 +120,7 @@ def named_part(container: Tensor, name: str) -> Value:
     """A field of something that was presumed a tensor, and is a dict or record after all."""
     part: Value = Unknown("a field of an unknown value", name=name)
     if name in _DIFFERENTIABLE_PARTS:
-        assumed = container.assumed | Assumed.KIND
+        assumed = container.assumed | Evidence(Basis.NAME, f"`{name}` is a tensor").of(Assumed.KIND)
         part = Tensor(Kind.TORCH, None, container.device, container.grad, assumed=assumed)
     part.origin = container.origin
     return part

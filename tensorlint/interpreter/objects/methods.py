@@ -7,6 +7,7 @@ from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import DType
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.join import join_all, scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
@@ -60,6 +61,7 @@ _ALSO_LAYERS = _words("softmax log_softmax sigmoid relu tanh norm flatten unflat
 _ARRAY_ONLY = frozenset({"astype"})
 _CONTAINER = frozenset({"values", "keys", "items", "copy", "index", "sort", "pop", "get", "append"})
 _MODULE_ONLY = frozenset({"eval", "parameters", "named_parameters", "named_modules"})
+_HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
 
 
 def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
@@ -146,7 +148,7 @@ def _array_method(
     if is_tensor and name in _EVERYDAY and not unknown_code.uses_torch(site):
         is_tensor = False
     if is_tensor:
-        doubt = Assumed.KIND if name in ("detach", "flip", "roll") else 0
+        doubt = _HAS_METHOD if name in ("detach", "flip", "roll") else PROVED
         tensor = tensor.but(kind=Kind.TORCH, assumed=tensor.assumed & ~Assumed.KIND | doubt)
         vm.heap.replace(receiver, tensor)
     elif name in _MOVES:
@@ -185,7 +187,7 @@ def _proves_tensor(name: str, arguments: Arguments) -> bool:
 
 def _still_in_doubt(result: Value | None) -> Value | None:
     if isinstance(result, Tensor):
-        result.assumed |= Assumed.KIND
+        result.assumed |= _HAS_METHOD
     return result
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, INT32, INT64, UINT8
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.failure import Failure, Fault, TooFewAxes
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
@@ -163,7 +164,7 @@ class _Walk:
         self.pickers: list[Tensor] = []
         self.picked_at: set[int] = set()  # places in `shape` where the picked axes would stand
         self.integers_at: set[int] = set()
-        self.assumed = 0
+        self.assumed = PROVED
         self.flips = False
 
     def keep(self, count: int) -> None:
@@ -189,7 +190,8 @@ class _Walk:
     def _slice(self, part: SliceValue) -> None:
         length, is_assumed = slice_length(shapes.extent(self.source[self.at]), part)
         step = 1 if _is_literal(part.step, None) else as_size(part.step)
-        self.assumed |= Assumed.SHAPE * is_assumed
+        if is_assumed:
+            self.assumed |= usually(Assumed.SHAPE, "the slice ends within the axis")
         self.flips |= isinstance(step, int) and step < 0
         self._add(length, step)
 

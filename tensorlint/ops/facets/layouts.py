@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 
 from tensorlint.facts import shapes
+from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Gap, Shape, Strides
 from tensorlint.facts.sizes import Size
@@ -166,7 +167,8 @@ def require_no_overlap(tensor: Tensor) -> None:
         for axis, stride in zip(tensor.shape, tensor.strides, strict=True):
             if stride == 0 and axis != 1 and not isinstance(axis, Gap):
                 detail = "writes to an expanded tensor, whose elements share memory"
-                raise Failure(Fault.OVERLAP, detail, tensor, certain=isinstance(axis, int))
+                assumed = None if isinstance(axis, int) else UNRELATED_SIZES
+                raise Failure(Fault.OVERLAP, detail, tensor, assumed=assumed)
 
 
 def contiguous(call: Call, shape: Shape) -> Strides:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Failure, Fault, TooFewAxes
 from tensorlint.facts.shapes import Axis, Gap, Shape, show
 from tensorlint.facts.sizes import Size
@@ -104,7 +105,9 @@ def broadcast(left: Shape, right: Shape, *operands: Tensor) -> Shape:
         if a != b and a != 1 and b != 1 and sizes.differ(a, b):
             detail = f"cannot broadcast {show(left)} with {show(right)}"
             certain = sizes.differ(a, 1) and sizes.differ(b, 1)
-            raise Failure(Fault.SHAPE, detail, *operands, certain=certain)
+            raise Failure(
+                Fault.SHAPE, detail, *operands, assumed=None if certain else UNRELATED_SIZES
+            )
         tail.append(b if a == 1 or (isinstance(b, int) and b != 1) else a)
         del longer[-1], shorter[-1]
     return (*(longer or shorter), *reversed(tail))
@@ -137,7 +140,9 @@ def require_fits(source: Tensor, target: Shape, *operands: Tensor) -> None:
             detail, certain = "differs", sizes.differ(have, 1)
     if detail:
         detail = f"cannot broadcast {show(source.shape)} into {show(target)}"
-        raise Failure(Fault.SHAPE, detail, source, *operands, certain=certain)
+        raise Failure(
+            Fault.SHAPE, detail, source, *operands, assumed=None if certain else UNRELATED_SIZES
+        )
 
 
 def resolve(tensor: Tensor, target: Shape) -> Shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.evidence import PROVED, UNRELATED_SIZES, Assumptions, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, Strides, show
 from tensorlint.facts.sizes import Size
@@ -14,7 +15,7 @@ from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.facets.viewing import Blocked, view_strides
 
 
-def alias(tensor: Tensor, shape: Shape, strides: Strides, assumed: int = 0) -> Tensor:
+def alias(tensor: Tensor, shape: Shape, strides: Strides, assumed: Assumptions = PROVED) -> Tensor:
     """Another look at the same memory."""
     if isinstance(strides, tuple):
         strides = layouts.simplified(shape, strides)
@@ -47,7 +48,7 @@ def view(tensor: Tensor, target: Shape | None) -> Tensor:
     if target is None:
         return alias(tensor, shape, None)
     detail = f"cannot make {show(target)} out of non-contiguous {show(tensor.shape)}"
-    raise Failure(Fault.VIEW, detail, tensor, certain=strides.certain)
+    raise Failure(Fault.VIEW, detail, tensor, assumed=None if strides.certain else UNRELATED_SIZES)
 
 
 def reshape(tensor: Tensor, target: Shape | None) -> Tensor:
@@ -63,7 +64,7 @@ def _reshaped(tensor: Tensor, shape: Shape) -> Tensor:
     strides = view_strides(tensor.shape, tensor.strides, shape)
     if isinstance(strides, Blocked):
         result = copy(tensor, shape, CONTIGUOUS)
-        result.assumed |= 0 if strides.certain else Assumed.LAYOUT
+        result.assumed |= PROVED if strides.certain else UNRELATED_SIZES.of(Assumed.LAYOUT)
         return result
     return copy(tensor, shape, None) if strides is None else alias(tensor, shape, strides)
 
@@ -99,7 +100,11 @@ def permute(tensor: Tensor, dims: Sequence[int] | None) -> Tensor:
 
 
 def _reordered(
-    tensor: Tensor, shape: Shape, strides: Strides, order: Sequence[int], assumed: int = 0
+    tensor: Tensor,
+    shape: Shape,
+    strides: Strides,
+    order: Sequence[int],
+    assumed: Assumptions = PROVED,
 ) -> Tensor:
     steps = layouts.spelled(shape, strides)
     moved = None if steps is None else tuple(steps[at] for at in order)
@@ -116,7 +121,8 @@ def transpose(tensor: Tensor, first: int | None, second: int | None) -> Tensor:
     shape, strides = located[:2] if located else _both_ends(tensor, first, second)
     order = list(range(len(shape)))
     order[first], order[second] = order[second], order[first]
-    return _reordered(tensor, shape, strides, order, 0 if located else Assumed.SHAPE)
+    assumed = PROVED if located else usually(Assumed.SHAPE, "the two axes are not the same one")
+    return _reordered(tensor, shape, strides, order, assumed)
 
 
 def _both_ends(tensor: Tensor, first: int, second: int) -> tuple[Shape, Strides]:
@@ -134,7 +140,7 @@ def reverse_axes(tensor: Tensor) -> Tensor:
     if shapes.least_rank(tensor.shape) > 2:
         return alias(tensor, shapes.unknown(), None)
     result = permute(tensor, (1, 0))
-    result.assumed |= Assumed.SHAPE
+    result.assumed |= usually(Assumed.SHAPE, "`.T` is taken of a matrix")
     return result
 
 

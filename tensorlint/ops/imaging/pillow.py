@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import BOOL, FLOAT32, FLOAT64, INT32, UINT8, UINT16, DType
+from tensorlint.facts.evidence import PROVED, Assumptions, usually
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Handle, Seq, Value, integer, tuple_of
@@ -27,15 +28,16 @@ _MODES: dict[str | None, tuple[DType, Shape]] = {
     "I;16": (UINT16, ()),
     "F": (FLOAT32, ()),
 }
+_EIGHT_BITS = usually(Assumed.DTYPE, "the image has 8 bits a channel")
 
 
-def _image(dtype: DType | None, shape: Shape, assumed: int = 0) -> Tensor:
+def _image(dtype: DType | None, shape: Shape, assumed: Assumptions = PROVED) -> Tensor:
     return Tensor(Kind.IMAGE, dtype, CPU, False, shape, CONTIGUOUS, assumed=assumed)
 
 
 def _in_mode(mode: str | None, plane: Shape) -> Tensor:
     if mode not in _MODES:
-        return _image(UINT8, (*plane, *shapes.unknown()), Assumed.DTYPE)
+        return _image(UINT8, (*plane, *shapes.unknown()), _EIGHT_BITS)
     dtype, bands = _MODES[mode]
     return _image(dtype, (*plane, *bands))
 
@@ -54,7 +56,7 @@ def _fromarray(call: Call) -> Value:
         return _in_mode(call.text("mode"), extent(source))
     shape = (*extent(source), *channels(source))
     if source.dtype is None:
-        return _image(UINT8, shape, Assumed.DTYPE)
+        return _image(UINT8, shape, _EIGHT_BITS)
     kept = source.dtype if source.dtype in (UINT8, BOOL, FLOAT32, INT32) else None
     return _image(FLOAT32 if source.dtype is FLOAT64 else kept, shape, source.assumed)
 

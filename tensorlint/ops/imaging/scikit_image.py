@@ -10,7 +10,7 @@ from tensorlint.facts.values import Value
 from tensorlint.ops.call import Call, as_shape
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.imaging._pictures import any_picture, channels, extent
-from tensorlint.ops.numpy._arrays import array, operand, usually
+from tensorlint.ops.numpy._arrays import array, operand, usually_of
 from tensorlint.ops.numpy._rows import Rule, row, under, unknown
 
 _DEEP_FORMATS = (".tif", ".tiff", ".exr", ".hdr", ".pfm", ".dcm", ".nii", ".npz")
@@ -21,12 +21,12 @@ def _read(call: Call) -> Value:
         return array(None, any_picture())
     if call.flag("as_gray") is not False or not call.is_none("mode"):
         return array(None, any_picture())
-    return usually(UINT8, any_picture())
+    return usually_of(UINT8, any_picture())
 
 
 def _computed(source: Tensor, shape: Shape | None) -> Tensor:
     if source.dtype is None:
-        return usually(FLOAT64, shape)
+        return usually_of(FLOAT64, shape)
     is_narrow = source.dtype in (FLOAT16, FLOAT32)
     dtype = FLOAT64 if not source.dtype.carries_grad else source.dtype
     return array(FLOAT32 if is_narrow else dtype, shape, assumed=source.assumed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tensorlint.facts.dtypes import FLOAT64
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.ops.facets import layouts
@@ -18,8 +19,8 @@ def follow_format(result: Tensor, x: Tensor, *, on_gpu: bool = True) -> Tensor:
     if x.strides is CONTIGUOUS:
         result.strides = CONTIGUOUS
         if is_channels_last is None and layouts.channels_last(result.shape) is not CONTIGUOUS:
-            # One channel or one pixel: it would be channels-last only if permuted from NHWC.
-            result.assumed |= Assumed.LAYOUT
+            # With one channel or one pixel, both layouts fit the strides.
+            result.assumed |= usually(Assumed.LAYOUT, "the input was not permuted from NHWC")
     elif x.rank == 4 and is_channels_last:
         if on_gpu or (x.device is not None and x.device.is_cpu):
             result.strides = layouts.channels_last(result.shape)

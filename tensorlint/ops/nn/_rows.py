@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import device_of
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, show
 from tensorlint.facts.sizes import Size
@@ -19,6 +20,7 @@ from tensorlint.ops.model import Op
 FACTORY = "device=None, dtype=None"
 INPUT = ("input",)
 WEIGHTED = ("input", "weight", "bias")
+BATCHED = Evidence(Basis.USUAL_CASE, "the input has a batch axis")
 AFRESH = Assumed.DTYPE | Assumed.LAYOUT  # for a result with its weight's dtype and its own layout
 
 
@@ -76,9 +78,9 @@ def size_at(x: Tensor, axis: int) -> Size:
     return sizes.fresh() if size is None else size
 
 
-def reject(x: Tensor, expectation: str, *others: Tensor, certain: bool = True) -> NoReturn:
+def reject(x: Tensor, expectation: str, *others: Tensor) -> NoReturn:
     detail = f"expects {expectation}, but gets {show(x.shape)}"
-    raise Failure(Fault.SHAPE, detail, x, *others, certain=certain)
+    raise Failure(Fault.SHAPE, detail, x, *others)
 
 
 def require_rank(x: Tensor, least: int, most: int | None = None) -> None:
@@ -99,8 +101,7 @@ def require_size(x: Tensor, axis: int, size: Size, noun: str, *others: Tensor) -
     found = size_at(x, axis)
     if _mismatch(found, size):
         detail = f"expects {size} {noun}, but gets {found} in {show(x.shape)}"
-        is_guess = bool(x.assumed & Assumed.SHAPE)
-        raise Failure(Fault.SHAPE, detail, x, *others, certain=not is_guess)
+        raise Failure(Fault.SHAPE, detail, x, *others, assumed=x.shape_evidence)
 
 
 def require_shape(x: Tensor, shape: tuple[Size, ...], role: str, *others: Tensor) -> None:
@@ -116,7 +117,7 @@ def batched(x: Tensor, rank: int) -> Tensor:
         return x
     fitted = views.with_rank(x, rank)
     if shapes.least_rank(x.shape) < rank:
-        fitted.assumed |= Assumed.SHAPE
+        fitted.assumed |= BATCHED.of(Assumed.SHAPE)
     return fitted
 
 
@@ -138,7 +139,7 @@ def buffer(call: Call, shape: Shape) -> Tensor:
     tensor.leaf = True
     for value in args.values():
         if type(value) is Const and value.assumed:
-            tensor.assumed = Assumed.SHAPE
+            tensor.assumed = value.assumed.of(Assumed.SHAPE)
     return tensor
 
 

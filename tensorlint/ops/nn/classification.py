@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import INT64, UINT8
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import Shape, show
 from tensorlint.facts.tensor import Assumed, Tensor
@@ -16,6 +17,8 @@ from tensorlint.ops.nn._losses import criterion, loss
 from tensorlint.ops.nn._rows import operand, optional
 
 _OPTIONS = "weight=None, size_average=None, ignore_index=-100, reduce=None, reduction='mean'"
+
+_INDICES = Evidence(Basis.USUAL_CASE, "the target holds class indices, not probabilities")
 
 
 def _without_classes(shape: Shape) -> Shape:
@@ -52,9 +55,9 @@ def _reject_shapes(x: Tensor, target: Tensor) -> Failure:
     return Failure(Fault.SHAPE, f"{detail}, but gets {show(target.shape)}", target, x)
 
 
-def _reject_dtype(target: Tensor, *, certain: bool = True) -> Failure:
+def _reject_dtype(target: Tensor, *, assumed: Evidence | None = None) -> Failure:
     detail = f"needs class indices of dtype int64, but gets {target.dtype}"
-    return Failure(Fault.DTYPE, detail, target, certain=certain)
+    return Failure(Fault.DTYPE, detail, target, assumed=assumed)
 
 
 def _on_indices(call: Call, x: Tensor, target: Tensor) -> Tensor:
@@ -96,12 +99,12 @@ def _cross_entropy(call: Call) -> Value:
         try:
             result = _on_indices(call, x, target)
         except Failure as failure:
-            failure.certain = False
+            failure.assumed = _INDICES
             raise
-        result.assumed |= Assumed.DTYPE | (Assumed.SHAPE if result.shape else 0)
+        result.assumed |= _INDICES.of(Assumed.DTYPE | (Assumed.SHAPE if result.shape else 0))
         return result
     if x.rank is None and target.rank == 1 and x.shape[-1] != target.shape[0]:
-        raise _reject_dtype(target, certain=False)  # unless the scores lack a batch axis
+        raise _reject_dtype(target, assumed=rows.BATCHED)
     weight = _require_weight(call, x, scores)
     dtype = x.dtype if x.dtype is target.dtype and weight is None else None
     return loss(call, dtype, _without_classes(scores), x, target, *filter(None, (weight,)))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import INT32, INT64
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Seq, Unknown, Value, integer
@@ -33,7 +34,7 @@ def _linear(call: Call) -> Value:
         result.shape = (*leading, weight.shape[0])
     else:
         result.shape = (*leading, rows.size_at(weight, 0))
-        result.assumed |= Assumed.SHAPE  # the weight is taken to be a matrix
+        result.assumed |= usually(Assumed.SHAPE, "the weight is a matrix")
     return result
 
 

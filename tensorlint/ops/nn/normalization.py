@@ -7,6 +7,7 @@ from functools import partial
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Scalar, Value, tuple_of
@@ -39,7 +40,8 @@ def _normalized(call: Call, x: Tensor, *, widens: bool = False) -> Tensor:
     if scale is not None and x.dtype is None:
         if scale.dtype is FLOAT64 or modes.autocast is False:
             result.dtype = scale.dtype
-            result.assumed |= Assumed.DTYPE if scale.dtype is FLOAT32 else 0
+            if scale.dtype is FLOAT32:
+                result.assumed |= usually(Assumed.DTYPE, "the input is float32, like the weight")
     elif scale is not None and not (scale.dtype is FLOAT32 and x.dtype in (FLOAT16, BFLOAT16)):
         dtypes.require_same((x, scale), modes, autocast=True)
     if widens:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import FLOAT64, DType
+from tensorlint.facts.evidence import PROVED, Assumptions, usually
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
@@ -19,6 +20,7 @@ from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.numpy import _types
 
 _MODES = Modes(default_dtype=FLOAT64)
+_NO_WIDER = usually(Assumed.DTYPE, "no operand of unknown type is wider than the others")
 
 
 def array(
@@ -26,7 +28,7 @@ def array(
     shape: Shape | None = None,
     strides: Strides = None,
     limits: Bounds | None = None,
-    assumed: int = 0,
+    assumed: Assumptions = PROVED,
 ) -> Tensor:
     strides = CONTIGUOUS if shape == () else strides
     limits = limits and bounds.stored(limits, dtype)
@@ -38,9 +40,9 @@ def fresh(dtype: DType | None, shape: Shape | None, limits: Bounds | None = None
     return array(dtype, shape, CONTIGUOUS, limits)
 
 
-def usually(dtype: DType, shape: Shape | None = None, strides: Strides = None) -> Tensor:
+def usually_of(dtype: DType, shape: Shape | None = None, strides: Strides = None) -> Tensor:
     """An array whose dtype is only the overwhelmingly usual one."""
-    return array(dtype, shape, strides, assumed=Assumed.DTYPE)
+    return array(dtype, shape, strides, assumed=usually(Assumed.DTYPE, f"this gives {dtype}"))
 
 
 def as_array(value: Value) -> Tensor:
@@ -60,7 +62,7 @@ def as_array(value: Value) -> Tensor:
     data = conversion.describe(value, _MODES, _types.promote)
     if data.dtype is None and isinstance(value, Seq):
         data.dtype = conversion.describe(value, _MODES, _types.absorb).dtype
-        data.assumed |= Assumed.DTYPE if data.dtype else 0
+        data.assumed |= _NO_WIDER if data.dtype else PROVED
     strides = CONTIGUOUS if isinstance(value, Seq | ShapeValue) else None
     return array(data.dtype, data.shape, strides, data.bounds, data.assumed)
 
@@ -81,14 +83,14 @@ def chosen_dtype(call: Call, otherwise: DType | None) -> DType | None:
     return otherwise if call.is_none("dtype") else _types.named(call.args["dtype"])
 
 
-def common_dtype(values: Iterable[Value]) -> tuple[DType | None, int]:
-    """The type of a mix of operands, and `Assumed.DTYPE` if that ignores an unknown one."""
+def common_dtype(values: Iterable[Value]) -> tuple[DType | None, Assumptions]:
+    """The type of a mix of operands, which is assumed if that ignores an unknown one."""
     arrays: list[DType | None] = []
     numbers: list[DType | None] = []
     for value in values:
         (numbers if is_number(value) else arrays).append(as_array(value).dtype)
     dtype = _types.common(arrays, numbers, _types.absorb)
-    return dtype, Assumed.DTYPE if dtype and None in arrays else 0
+    return dtype, _NO_WIDER if dtype and None in arrays else PROVED
 
 
 def given_shape(value: Value) -> Shape:

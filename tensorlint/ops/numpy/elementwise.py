@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import BOOL, FLOAT64, INT64, UINT8
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Seq, ShapeValue, Value
 from tensorlint.ops.call import Call
@@ -81,9 +82,9 @@ def _apply(call: Call, values: Sequence[Value], retype: Retype, limits: Bounds |
     arrays = [as_array(value) for value in values]
     dtype, assumed = common_dtype(values)
     if dtype is None and retype is averaged and is_number(values[-1]):
-        dtype, assumed = FLOAT64, Assumed.DTYPE
+        dtype, assumed = FLOAT64, usually(Assumed.DTYPE, "the array holds integers or float64")
     if retype is _TRUTH or not call.is_none("dtype"):
-        assumed = 0
+        assumed = PROVED
     for each in arrays:
         assumed |= each.assumed
     shape = broadcast(arrays)

@@ -6,6 +6,7 @@ import math
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import FLOAT64, INT64, UINT8, DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import NONE, Const, Handle, Unknown, Value
@@ -24,7 +25,7 @@ from tensorlint.ops.numpy._arrays import (
     given_shape,
     is_kind,
     operand,
-    usually,
+    usually_of,
 )
 from tensorlint.ops.numpy._rows import (
     Rule,
@@ -100,7 +101,7 @@ def _arange(call: Call) -> Value:
     is_counted = by == 1 and natural is not FLOAT64
     shape = (as_size(second) - as_size(first) if is_counted else sizes.fresh(),)
     if dtype is None and call.is_none("dtype") and call.is_none("stop") and is_counted:
-        return usually(INT64, shape, CONTIGUOUS)  # a lone argument is a count
+        return usually_of(INT64, shape, CONTIGUOUS)  # a lone argument is a count
     return fresh(dtype, shape)
 
 
@@ -118,11 +119,11 @@ def _spaced(call: Call) -> Value:
     parts = [as_array(end) for end in ends]
     shape: Shape = (call.size("num"),)
     if natural is None:
-        natural, assumed = FLOAT64, Assumed.DTYPE
+        natural, assumed = FLOAT64, usually(Assumed.DTYPE, "the ends are Python numbers")
     if any(shapes.least_rank(part.shape) for part in parts):
         shape = shapes.unknown()
     elif any(part.shape for part in parts):
-        assumed |= Assumed.SHAPE
+        assumed |= usually(Assumed.SHAPE, "the ends are single numbers")
     limits = None
     if call.name == "numpy.linspace" and call.is_none("dtype"):
         limits = bounds.union(part.bounds for part in parts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.evidence import PROVED
 from tensorlint.facts.join import element_of
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.sizes import Size
@@ -40,7 +41,7 @@ def _members(value: Value) -> tuple[list[Tensor], Size | None]:
 
 def _joined(call: Call, parts: Sequence[Tensor], shape: Shape) -> Tensor:
     dtype, assumed = common_dtype(parts)
-    assumed = assumed if call.is_none("dtype") else 0
+    assumed = assumed if call.is_none("dtype") else PROVED
     for part in parts:
         assumed |= part.assumed
     # The result takes the order in memory of its parts, which axes of size 1 can sway.

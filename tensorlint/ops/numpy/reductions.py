@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, FLOAT64, INT64
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Seq, Value
@@ -133,7 +134,7 @@ def _shaped_like(name: str, retype: Retype) -> Rule:
 
 def _interp(call: Call) -> Value:
     is_known = operand(call, "fp").dtype in _REAL
-    assumed = 0 if is_known else Assumed.DTYPE
+    assumed = PROVED if is_known else usually(Assumed.DTYPE, "the points are real")
     return array(FLOAT64, operand(call).shape, assumed=assumed)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -216,7 +217,7 @@ def _rot90(call: Call) -> Value:
         result = flip(source, None)
         for axis in axes:
             result.shape = shaping.resized(result, axis, sizes.fresh())
-        result.assumed |= Assumed.LAYOUT
+        result.assumed |= usually(Assumed.LAYOUT, "the array is really turned")
         return result
     result = flip(source, ((), axes[1:], axes, axes[:1])[turns % 4])
     return views.transpose(result, *axes) if turns % 2 else result

@@ -1,6 +1,6 @@
 """The facts of frames and series, which are those of their `.values`.
 
-A frame whose columns may differ in type has `Assumed.DTYPE`, so its dtype says nothing of any
+A frame whose columns may differ in type has an assumed dtype, so its dtype says nothing of any
 single column.
 """
 
@@ -12,6 +12,7 @@ from functools import reduce
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import BOOL, DType
+from tensorlint.facts.evidence import PROVED, Assumptions, usually
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Seq, Value
@@ -20,13 +21,15 @@ from tensorlint.ops.numpy._rows import under
 
 FRAME = Kind.PANDAS.value
 
+MIXED = usually(Assumed.DTYPE, "the frame holds numbers, and its widest column is among these")
+
 
 def members(words: str) -> tuple[str, ...]:
     return under(FRAME, words)
 
 
 def labelled(
-    dtype: DType | None, rank: int | None, assumed: int = 0, width: Size | None = None
+    dtype: DType | None, rank: int | None, assumed: Assumptions = PROVED, width: Size | None = None
 ) -> Tensor:
     """Rows are dropped in place too often for their number to be followed."""
     shape = None if rank is None else shapes.of_rank(rank)
@@ -58,7 +61,7 @@ def of_columns(columns: Mapping[str, Tensor], width: Size | None = None) -> Tens
     is_numeric = bool(types) and (BOOL not in types or len(types) == 1)
     dtype = reduce(_types.absorb, types) if is_numeric else None
     is_sure = len(types) == 1 and all(map(is_uniform, columns.values()))
-    result = labelled(dtype, 2, 0 if is_sure or dtype is None else Assumed.DTYPE, width)
+    result = labelled(dtype, 2, PROVED if is_sure or dtype is None else MIXED, width)
     result.columns = dict(columns)
     return result
 
@@ -80,4 +83,6 @@ def some_columns(source: Tensor, names: list[str] | None, width: Size | None = N
         return of_columns({name: known[name] for name in names}, width)
     # One column of a file is often a label; of known columns, any may be the only float.
     is_typical = is_uniform(source) or (width != 1 and not known)
-    return labelled(source.dtype if is_typical else None, 2, source.assumed * is_typical, width)
+    if not is_typical:
+        return labelled(None, 2, PROVED, width)
+    return labelled(source.dtype, 2, source.assumed, width)

@@ -19,7 +19,7 @@ from tensorlint.ops.numpy._rows import (
     unknown,
     values_of,
 )
-from tensorlint.ops.pandas._frames import is_uniform, labelled, labels, of_columns, some_rows
+from tensorlint.ops.pandas._frames import MIXED, labelled, labels, of_columns, some_rows
 
 
 def series_of(value: Value, call: Call) -> Tensor:
@@ -58,7 +58,7 @@ def _frame(call: Call) -> Value:
     whole = series_of(data, call)
     if isinstance(data, Seq) and as_array(data).dtype is FLOAT64:
         is_plain = all(tensor.kind is Kind.NUMPY for tensor in conversion.tensors_in(data))
-        whole = labelled(FLOAT64 if is_plain else None, 1, Assumed.DTYPE)
+        whole = labelled(FLOAT64 if is_plain else None, 1, MIXED)
     elif isinstance(data, Seq):
         whole = labelled(None, 1)
     result = labelled(whole.dtype, 2, whole.assumed)
@@ -75,7 +75,7 @@ def _read(call: Call) -> Value:
         return unknown(call)
     wanted = call.args["usecols"]
     is_single = isinstance(wanted, Seq) and wanted.length == 1
-    return _typed(call, labelled(None, 2) if is_single else labelled(FLOAT64, 2, Assumed.DTYPE))
+    return _typed(call, labelled(None, 2) if is_single else labelled(FLOAT64, 2, MIXED))
 
 
 def _concat(call: Call) -> Value:
@@ -86,8 +86,7 @@ def _concat(call: Call) -> Value:
     rank = each.rank if call.integer("axis") == 0 else 2 if call.integer("axis") == 1 else None
     # Where labels do not match, NaN turns integers into floats.
     is_kept = each.dtype is not None and (each.dtype.is_float or rank == 1)
-    is_vague = rank == 2 and not is_uniform(each)
-    return labelled(each.dtype if is_kept else None, rank, each.assumed | Assumed.DTYPE * is_vague)
+    return labelled(each.dtype if is_kept else None, rank, each.assumed)
 
 
 OPS = (

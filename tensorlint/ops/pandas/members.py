@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import BOOL, FLOAT64, INT64, DType
+from tensorlint.facts.evidence import PROVED
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import NONE, Const, Seq, SliceValue, Value
@@ -14,6 +15,7 @@ from tensorlint.ops.numpy._arrays import array, chosen_dtype, operand
 from tensorlint.ops.numpy._rows import Rule, row, unknown
 from tensorlint.ops.numpy.views import to_list
 from tensorlint.ops.pandas._frames import (
+    MIXED,
     column,
     is_uniform,
     label,
@@ -112,7 +114,7 @@ def _setitem(call: Call) -> Value:
         return result
     # Anything but float64 may have replaced the only column that had it.
     is_double = added.dtype is FLOAT64 or (source.dtype is FLOAT64 and name is not None)
-    return labelled(FLOAT64, 2, Assumed.DTYPE) if is_double else labelled(None, 2)
+    return labelled(FLOAT64, 2, MIXED) if is_double else labelled(None, 2)
 
 
 def _attribute(call: Call) -> Value:
@@ -122,7 +124,7 @@ def _attribute(call: Call) -> Value:
 
 def _values(call: Call) -> Value:
     source = _source(call)
-    assumed = source.assumed if call.is_none("dtype") else 0
+    assumed = source.assumed if call.is_none("dtype") else PROVED
     return array(chosen_dtype(call, source.dtype), source.shape, assumed=assumed)
 
 
@@ -151,7 +153,7 @@ def _reset_index(call: Call) -> Value:
     if call.flag("drop") or call.flag("inplace"):
         return _same_columns(call)
     is_double = _source(call).dtype is FLOAT64
-    return labelled(FLOAT64, 2, Assumed.DTYPE) if is_double else labelled(None, 2)
+    return labelled(FLOAT64, 2, MIXED) if is_double else labelled(None, 2)
 
 
 def _double(dtype: DType | None) -> DType | None:

@@ -13,7 +13,7 @@ from tensorlint.ops.call import Call, as_size
 from tensorlint.ops.facets import views
 from tensorlint.ops.model import Op
 from tensorlint.ops.numpy import _types
-from tensorlint.ops.numpy._arrays import array, as_array, is_kind, operand, usually
+from tensorlint.ops.numpy._arrays import array, as_array, is_kind, operand, usually_of
 from tensorlint.ops.numpy._rows import (
     ANY_ARGUMENTS,
     Rule,
@@ -59,7 +59,7 @@ def _floated(value: Value, shape: Shape | None) -> Tensor:
     """Arrays of floats keep their type. Anything else becomes float64, even a float32 tensor."""
     source = as_array(value)
     if source.dtype is None:
-        return usually(FLOAT64, shape)
+        return usually_of(FLOAT64, shape)
     if not source.dtype.is_float or source.dtype is FLOAT64:
         return array(FLOAT64, shape, assumed=source.assumed)
     is_kept = source.dtype is FLOAT32 and isinstance(value, Tensor) and value.kind is not Kind.TORCH
@@ -278,7 +278,9 @@ OPS = (
     row(under(_ESTIMATOR, "score score_samples kneighbors"), _DATA, unknown, converts="X"),
     row(under(_SCALER, f"{_TRANSFORMS} inverse_transform"), _DATA, _scale, converts="X"),
     row(_sklearn(preprocessing="scale minmax_scale normalize"), "X, *rest", _scale, converts="X"),
-    row(under(_SCALER, "mean_ scale_ var_"), "self", lambda c: usually(FLOAT64), is_property=True),
+    row(
+        under(_SCALER, "mean_ scale_ var_"), "self", lambda c: usually_of(FLOAT64), is_property=True
+    ),
     row(
         (*under(_REDUCER, _TRANSFORMS), *under(_EXPANDER, _TRANSFORMS)),
         _DATA,

@@ -9,7 +9,7 @@ from tensorlint.facts.values import Handle, Scalar, Value, tuple_of
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.numpy import _types
-from tensorlint.ops.numpy._arrays import array, common_dtype, operand, usually
+from tensorlint.ops.numpy._arrays import array, common_dtype, operand, usually_of
 from tensorlint.ops.numpy._rows import (
     ANY_ARGUMENTS,
     Rule,
@@ -200,7 +200,7 @@ OPS = (
         _LOOSE,
         unknown,
     ),
-    row(_of_distributions("pdf logpdf cdf ppf sf"), _LOOSE, lambda call: usually(FLOAT64)),
+    row(_of_distributions("pdf logpdf cdf ppf sf"), _LOOSE, lambda call: usually_of(FLOAT64)),
     row(
         _of_distributions("rvs"),
         "*rest, size=None",
@@ -212,7 +212,7 @@ OPS = (
         gives_handle(_INTERPOLANT),
         converts=_BOTH,
     ),
-    row(under(_INTERPOLANT, "__call__"), "self, input, *rest", lambda call: usually(FLOAT64)),
+    row(under(_INTERPOLANT, "__call__"), "self, input, *rest", lambda call: usually_of(FLOAT64)),
     row(under(_ROTATION, "from_quat from_matrix from_rotvec"), _LOOSE, gives_handle(_ROTATION)),
     row(under(_ROTATION, "from_euler random"), ANY_ARGUMENTS, gives_handle(_ROTATION)),
     row(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import FLOAT64, DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import Gap, Shape
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
@@ -30,7 +31,7 @@ def elementwise(
     result = Tensor(Kind.TORCH, dtype, device, shape=(), bounds=bounds.stored(limits, dtype))
     shaped = [tensor for tensor in operands if not _is_shapeless(tensor.shape)]
     if shaped and len(shaped) < len(operands) and _is_whole_batch(shaped[0].shape):
-        result.assumed = Assumed.SHAPE
+        result.assumed = usually(Assumed.SHAPE, "the operand of unknown shape adds no axis")
         operands = shaped if shaped[0] is operands[0] else operands
         result.shape = shaping.broadcast_all(shaped)
     else:

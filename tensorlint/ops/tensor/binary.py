@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import BOOL, FLOAT64, DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
@@ -45,7 +46,7 @@ def _binary(dtype: dtypes.Facet, combine: Combine | None = None) -> Compute:
         result = elementwise(call, _PAIR, dtype(call), limits)
         if result.dtype is None and (_outranks_all(left) or _outranks_all(right)):
             result.dtype = FLOAT64
-            result.assumed |= Assumed.DTYPE
+            result.assumed |= usually(Assumed.DTYPE, "the other operand is real")
         return result
 
     return compute

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint import conventions
 from tensorlint.facts.devices import CPU, CUDA, Device, device_of
 from tensorlint.facts.dtypes import BY_NAME, DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Cut
 from tensorlint.facts.shapes import CONTIGUOUS, Strides
@@ -66,7 +67,8 @@ def converted(
     result = cast(tensor, new_dtype, new_device, copies)
     if dtype is not None and new_dtype is None:
         result.bounds = None
-        result.assumed |= Assumed.GRAD if tensor.grad else 0  # an integer type would drop it
+        if tensor.grad:
+            result.assumed |= usually(Assumed.GRAD, "the cast is to a floating type")
     return result
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU, Device
 from tensorlint.facts.dtypes import DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Cut
@@ -118,7 +119,8 @@ def _legacy(call: Call, dtype: DType | None, device: Device | None) -> Tensor:
     unknown = Unknown("the template")
     result = _from_data(call, data, dtype or unknown, device or unknown, False)
     if not _is_data(data) and call.name == "torch.Tensor":
-        result.assumed |= Assumed.DTYPE | Assumed.GRAD  # a tensor would be passed on as it is
+        # A tensor would be passed on as it is.
+        result.assumed |= usually(Assumed.DTYPE | Assumed.GRAD, "the data is not a tensor already")
     return result
 
 

@@ -6,6 +6,7 @@ import math
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import INT64, DType
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
@@ -155,7 +156,7 @@ def _arange(call: Call) -> Value:
     result = _ARANGE.result(call)
     is_guess = call.is_none("dtype") and scalar_type(_ends(call)[1]) is None
     if isinstance(result, Tensor) and is_guess:
-        result.assumed |= Assumed.DTYPE
+        result.assumed |= usually(Assumed.DTYPE, "the end of the range is an integer")
     return result
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, Strides, show
@@ -153,7 +154,8 @@ def _chunk(tensor: Tensor, call: Call) -> Seq:
     if isinstance(size, int):
         return _pieces(tensor, dim, _cut_every(size, -(-size // count)))
     if sizes.exact_quotient(size, count) is None:
-        tensor = views.alias(tensor, tensor.shape, tensor.strides, Assumed.SHAPE)
+        even = usually(Assumed.SHAPE, "the axis divides evenly")
+        tensor = views.alias(tensor, tensor.shape, tensor.strides, even)
     return _pieces(tensor, dim, [size // count] * count)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.evidence import UNRELATED_SIZES, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, show
 from tensorlint.facts.sizes import Size
@@ -37,7 +38,7 @@ def _matmul(call: Call) -> Value:
     if left.rank == 2 and right.rank not in (1, 2) and left.grad is not False:
         result.strides = None  # torch may fold the batch into one product, and transpose it
     if right.rank is None or (left.rank is None and right.rank > 2):
-        result.assumed |= Assumed.SHAPE
+        result.assumed |= usually(Assumed.SHAPE, "neither operand is a vector")
     return result
 
 
@@ -102,7 +103,8 @@ def _einsum(call: Call) -> Tensor:
     if len(operands) == 2 and any(_is_long(terms, operands, letter) for letter in shared):
         result.dtype = dtypes.require_same(operands, call.modes, autocast=True)
         if any(tensor.dtype is None for tensor in operands):
-            result.assumed = Assumed.DTYPE  # over an axis of size 1, it promotes instead
+            # Over an axis of size 1, it promotes instead.
+            result.assumed = UNRELATED_SIZES.of(Assumed.DTYPE)
     elif call.modes.autocast is False and len({tensor.dtype for tensor in operands}) == 1:
         dtype = operands[0].dtype
         result.dtype = dtype if dtype and dtype.carries_grad else None
@@ -136,7 +138,8 @@ def _einsum_shape(terms: list[str], operands: list[Tensor], output: str) -> Shap
                 return None
             if known != 1 and size != 1 and sizes.differ(known, size):
                 detail = f"gets both {known} and {size} for the axis `{letter}`"
-                raise Failure(Fault.SHAPE, detail, tensor, certain=isinstance(size, int))
+                assumed = None if isinstance(size, int) else UNRELATED_SIZES
+                raise Failure(Fault.SHAPE, detail, tensor, assumed=assumed)
             if known == 1 or (isinstance(size, int) and size != 1):
                 lengths[letter] = size
     if output.count(_ELLIPSIS) > 1 or set(output) - {_ELLIPSIS, *lengths}:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, INT64, UINT8, DType
+from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import Shape, show
@@ -84,7 +85,7 @@ def _spread_shape(call: Call) -> Shape | None:
 
 def _truth(tensor: Tensor, call: Call) -> Tensor:
     result = beside(tensor, UINT8 if tensor.dtype is UINT8 else BOOL, _reduced(call), bounds.UNIT)
-    result.assumed = Assumed.DTYPE if tensor.dtype is None else 0
+    result.assumed = PROVED if tensor.dtype else usually(Assumed.DTYPE, "the input is not uint8")
     return result
 
 

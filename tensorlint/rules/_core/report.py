@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.ir import Node, Source
 
@@ -33,8 +34,15 @@ class Report(NamedTuple):
     site: Site
     message: str
     hint: str
-    certain: bool = False  # an error, not a warning
+    certain: bool = False  # given its evidence, the code is wrong and not merely suspect
     label: str = ""
     trail: Sequence[Step] = ()  # origin first
     remedy: Remedy | None = None
     node: Node | None = None  # the part of the site to point at
+    evidence: Iterable[Evidence] = ()  # for the facts that it needs and that are not proved
+
+    @property
+    def grounds(self) -> list[Evidence]:
+        """What makes it a warning. An error has none."""
+        stated = [evidence.at(self.site) for evidence in dict.fromkeys(self.evidence)]
+        return stated if self.certain else [*stated, Evidence(Basis.PATTERN, "")]

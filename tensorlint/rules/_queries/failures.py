@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
 from tensorlint.events import Failed
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
@@ -17,10 +18,11 @@ from tensorlint.rules._queries.lineage import chain
 from tensorlint.rules._queries.nesting import enclosing
 
 
-def is_certain(event: Failed, facets: int) -> bool:
-    """Whether the failure stands without assuming any of these facets of its operands."""
-    operands = event.failure.operands
-    return event.failure.certain and not any(operand.assumed & facets for operand in operands)
+def evidence_of(event: Failed, facets: int = 0) -> list[Evidence]:
+    """What the failure rests on, given that these facets of its operands cause it."""
+    failure = event.failure
+    given = [evidence for operand in failure.operands for evidence in operand.assumed & facets]
+    return [*given, failure.assumed] if failure.assumed else given
 
 
 def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
@@ -89,7 +91,7 @@ def failure_report(
     message: str,
     hint: str,
     *,
-    certain: bool,
+    evidence: Iterable[Evidence],
     trail: Sequence[Step],
     remedy: Remedy | None = None,
 ) -> Report:
@@ -99,4 +101,4 @@ def failure_report(
     if held is not None and held[0].start > site.node.start:
         is_same_line = "\n" not in site.source.text[site.node.start : held[0].end]
         node = held[0] if is_same_line else None
-    return Report(site, message, hint, certain, repr(operand), trail, remedy, node)
+    return Report(site, message, hint, True, repr(operand), trail, remedy, node, evidence)

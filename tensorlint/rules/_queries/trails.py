@@ -47,7 +47,7 @@ def device_trail(tensor: Tensor) -> list[Step]:
     root = chain(tensor, holds)[0].origin
     if tensor.on_accelerator and (root is None or root.op in (PARAMETER, "layer", "leaf")):
         if tensor.device is not None and tensor.device.assumed:
-            return [Step(root.site, f"{name_of(root)} may be on a GPU")] if root else []
+            return []  # the evidence says where it comes from
     return trail(
         tensor, holds, f"puts it on {tensor.device if tensor.on_accelerator else 'the CPU'}"
     )

@@ -74,9 +74,10 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
             cut.site,
             f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}",
             _HINT,
-            not source.assumed & Assumed.GRAD and term is event.loss,
+            term is event.loss,
             repr(source),
             [*grad_trail(source), Step(event.site, "the loss is backpropagated here")],
+            evidence=source.assumed & Assumed.GRAD,
         )
 
 

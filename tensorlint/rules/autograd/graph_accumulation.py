@@ -29,7 +29,7 @@ from collections.abc import Iterator
 
 from tensorlint.events import Accumulated, Applied, Backward, Called, Context, Pass
 from tensorlint.facts.lineage import JOIN, Origin
-from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Seq, Value
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review, values_in
@@ -56,7 +56,15 @@ def check_sum(event: Applied, review: Review) -> Iterator[Report]:
     added = [v for v in operands if isinstance(v, Tensor) and v.grad and v not in carried]
     if carried and added and not _is_needed(total.origin, review):
         message = "this running total keeps the graph of every step alive"
-        yield Report(event.site, message, _HINT, False, repr(added[0]), grad_trail(added[0]))
+        yield Report(
+            event.site,
+            message,
+            _HINT,
+            False,
+            repr(added[0]),
+            grad_trail(added[0]),
+            evidence=added[0].assumed & Assumed.GRAD,
+        )
 
 
 @RULE.on(Accumulated)
@@ -73,7 +81,15 @@ def check_list(event: Accumulated, review: Review) -> Iterator[Report]:
     gathering = [user for user in review.users(origin) if user.op in (JOIN, "stack", "cat")]
     if not any(_is_needed(user, review) for user in gathering):
         message = "this list keeps the graph of every step alive"
-        yield Report(event.site, message, _HINT, False, repr(stored), grad_trail(stored))
+        yield Report(
+            event.site,
+            message,
+            _HINT,
+            False,
+            repr(stored),
+            grad_trail(stored),
+            evidence=stored.assumed & Assumed.GRAD,
+        )
 
 
 def _backward_passes(review: Review) -> set[Pass]:

@@ -28,7 +28,7 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.trails import grad_trail, spelling
 
 RULE = Rule("TNS403", "inplace-on-leaf", guard=True)
@@ -38,16 +38,17 @@ RULE = Rule("TNS403", "inplace-on-leaf", guard=True)
 def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.LEAF_IN_PLACE:
         return
-    certain, entry = is_certain(event, Assumed.GRAD), event.context.entry
+    evidence, entry = evidence_of(event, Assumed.GRAD), event.context.entry
     name = entry.node.name if entry is not None else ""
-    if not certain and (name.startswith("_") or conventions.INITIALISES.fits(name)):
+    if evidence and (name.startswith("_") or conventions.INITIALISES.fits(name)):
         return
     leaf = event.failure.operands[0]
     yield Report(
         event.site,
         f"{spelling(event.site)} changes a leaf that requires grad in place",
         "do it under `torch.no_grad()`",
-        certain,
+        True,
         repr(leaf),
         grad_trail(leaf),
+        evidence=evidence,
     )

@@ -58,9 +58,10 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
                 origin.site,
                 f"{name_of(origin)} gives integers, which stops the gradient of the loss",
                 _HINT,
-                not source.assumed & Assumed.GRAD,
+                True,
                 repr(source),
                 [*grad_trail(source), Step(event.site, "the loss is backpropagated here")],
+                evidence=source.assumed & Assumed.GRAD,
             )
 
 
@@ -73,7 +74,15 @@ def check_without_loss(event: Applied, review: Review) -> Iterator[Report]:
     if origin in review.memo(severing_casts) or not _is_final(event, origin, source, review):
         return
     message = f"{name_of(origin)} gives integers, which carry no gradient"
-    yield Report(event.site, message, _HINT, False, repr(source), grad_trail(source))
+    yield Report(
+        event.site,
+        message,
+        _HINT,
+        False,
+        repr(source),
+        grad_trail(source),
+        evidence=source.assumed & Assumed.GRAD,
+    )
 
 
 def _is_final(event: Applied, origin: Origin, source: Tensor, review: Review) -> bool:

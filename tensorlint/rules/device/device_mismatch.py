@@ -35,7 +35,12 @@ from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, o
 from tensorlint.rules._core.report import Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report, is_chosen_by_device, is_placeholder
+from tensorlint.rules._queries.failures import (
+    evidence_of,
+    failure_report,
+    is_chosen_by_device,
+    is_placeholder,
+)
 from tensorlint.rules._queries.lineage import chain
 from tensorlint.rules._queries.trails import device_trail, subject
 
@@ -63,7 +68,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         host,
         f"{subject(event)} mixes a CPU tensor with one that {verb} on {remote.device}",
         _hint(event, host, history[0].origin),
-        certain=event.failure.certain and not assumed,
+        evidence=[*evidence_of(event), *remote.device_evidence],
         trail=[*device_trail(host), *device_trail(remote)],
         remedy=_remedy(event, host, remote, history[0].origin),
     )

@@ -27,7 +27,7 @@ from tensorlint.events import Failed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report, is_chosen_by_device
+from tensorlint.rules._queries.failures import evidence_of, failure_report, is_chosen_by_device
 from tensorlint.rules._queries.trails import device_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
 
@@ -47,7 +47,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         tensor,
         conversion(event, f"that {'may be' if assumed else 'is'} on {tensor.device}"),
         "call `.cpu()` first",
-        certain=not assumed,
+        evidence=[*evidence_of(event), *tensor.device_evidence],
         trail=device_trail(tensor),
         remedy=preparing(event, tensor, ".cpu()", is_safe=True),
     )

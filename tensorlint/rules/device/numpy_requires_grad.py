@@ -31,7 +31,7 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report
+from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.gradients import reaches_loss
 from tensorlint.rules._queries.trails import grad_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
@@ -52,7 +52,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         "this value goes on to a loss: compute it with torch's functions"
         if is_trained
         else "call `.detach()` first, or compute it under `torch.no_grad()`",
-        certain=not tensor.assumed & Assumed.GRAD,
+        evidence=evidence_of(event, Assumed.GRAD),
         trail=grad_trail(tensor),
         remedy=None if is_trained else preparing(event, tensor, ".detach()", is_safe=True),
     )

@@ -23,7 +23,7 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report
+from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.trails import dtype_trail
 from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
 
@@ -39,7 +39,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
             tensor,
             conversion(event, f"of {tensor.dtype}, which NumPy lacks"),
             "call `.float()` first",
-            certain=not tensor.assumed & Assumed.DTYPE,
+            evidence=evidence_of(event, Assumed.DTYPE),
             trail=dtype_trail(tensor),
             remedy=preparing(event, tensor, ".float()", is_safe=False),
         )

@@ -27,7 +27,7 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.trails import dtype_trail
 
 RULE = Rule("TNS305", "bool-arithmetic", guard=True, fixable=True)
@@ -41,10 +41,11 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
             event.site,
             "`-` is not supported on a bool tensor",
             "invert a mask with `~`, or cast it to a number type first",
-            is_certain(event, Assumed.DTYPE),
+            True,
             repr(mask),
             dtype_trail(mask),
             _remedy(event),
+            evidence=evidence_of(event, Assumed.DTYPE),
         )
 
 

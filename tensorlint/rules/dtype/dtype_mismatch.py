@@ -29,7 +29,7 @@ from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report, is_certain, is_guarded
+from tensorlint.rules._queries.failures import evidence_of, failure_report, is_guarded
 from tensorlint.rules._queries.lineage import chain, is_outside_torch
 from tensorlint.rules._queries.trails import dtype_trail, subject
 from tensorlint.rules.autograd._casts import severing_casts
@@ -43,11 +43,11 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     operands = event.failure.operands
     if event.failure.fault is not Fault.DTYPE or not operands or leaked_float64(event):
         return
-    certain = is_certain(event, Assumed.DTYPE)
+    evidence = evidence_of(event, Assumed.DTYPE)
     mixes_floats = len(operands) > 1 and all(o.dtype and o.dtype.is_float for o in operands)
     if mixes_floats and event.context.entry is not None:
         # The caller may use autocast, or have cast the module.
-        if not certain or (event.context.module and all(o.dtype is not FLOAT64 for o in operands)):
+        if evidence or (event.context.module and all(o.dtype is not FLOAT64 for o in operands)):
             return
     if operands[0].assumed & Assumed.DTYPE and is_outside_torch(_root(operands[0])):
         return  # a table's columns are only usually floats: these may be ids
@@ -60,7 +60,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         operands[0],
         f"{subject(event)} {event.failure.detail}",
         "cast it to the dtype that the op needs",
-        certain=certain,
+        evidence=evidence,
         trail=[step for operand in operands[:2] for step in dtype_trail(operand)],
     )
 

@@ -31,7 +31,7 @@ from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report, is_certain
+from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.lineage import is_outside_torch
 from tensorlint.rules._queries.trails import dtype_trail, subject
 from tensorlint.rules.dtype._float64 import leaked_float64
@@ -59,7 +59,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         tensor,
         f"float64 tensor reaches {wanted} {noun} {subject(event)}",
         "add `.float()` where the data enters torch",
-        certain=is_certain(event, Assumed.DTYPE),
+        evidence=evidence_of(event, Assumed.DTYPE),
         trail=dtype_trail(tensor),
         remedy=_remedy(event, tensor, entered, review) if wanted is FLOAT32 else None,
     )

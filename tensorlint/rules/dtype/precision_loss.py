@@ -30,6 +30,7 @@ from tensorlint.facts.values import Const, Seq, Value
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.lineage import REARRANGING, producer
 from tensorlint.rules._queries.trails import spelling, subject, trail
 
@@ -82,7 +83,7 @@ def check_scalar(event: Failed, review: Review) -> Iterator[Report]:
         operands and operands[0].dtype is FLOAT16
     ):
         message = f"{subject(event)} {event.failure.detail}"
-        yield Report(event.site, message, "use a wider dtype", event.failure.certain)
+        yield Report(event.site, message, "use a wider dtype", True, evidence=evidence_of(event))
 
 
 def _counted(event: Applied) -> Value | None:

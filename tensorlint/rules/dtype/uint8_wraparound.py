@@ -90,10 +90,11 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         event.site,
         f"uint8 {_WORDS[event.key]} wraps around {direction}",
         "widen an operand to int32 or float32 first",
-        bool(wraps) and not result.assumed & Assumed.DTYPE,
+        bool(wraps),
         repr(operands[0]),
         dtype_trail(operands[0]),
         _remedy(event, operands[0], review),
+        evidence=result.assumed & Assumed.DTYPE,
     )
 
 

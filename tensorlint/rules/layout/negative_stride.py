@@ -27,7 +27,7 @@ from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import failure_report, is_certain
+from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.trails import subject, trail
 
 RULE = Rule("TNS102", "negative-stride", guard=True, fixable=True)
@@ -48,7 +48,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         operand,
         f"{subject(event)} gets an array with a negative stride",
         "add `.copy()` after the flip",
-        certain=is_certain(event, Assumed.LAYOUT),
+        evidence=evidence_of(event, Assumed.LAYOUT),
         trail=trail(operand, lambda other: other.flipped, "flips it without copying"),
         remedy=add_method(event.site, operand_node(event, operand), ".copy()"),
     )

@@ -37,6 +37,7 @@ from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.lineage import REARRANGING, chain, producer
 from tensorlint.rules._queries.trails import name_of, spelling
 from tensorlint.rules.layout._views import (
@@ -63,7 +64,13 @@ def check_expanded(event: Failed, review: Review) -> Iterator[Report]:
             f"{spelling(event.site)} writes to an expanded tensor, whose elements share memory"
         )
         yield Report(
-            event.site, message, _HINT, event.failure.certain, repr(tensor), _trail(tensor)
+            event.site,
+            message,
+            _HINT,
+            True,
+            repr(tensor),
+            _trail(tensor),
+            evidence=evidence_of(event),
         )
 
 

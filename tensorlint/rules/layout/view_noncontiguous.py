@@ -41,7 +41,7 @@ from tensorlint.rules._core.edits import rename_method
 from tensorlint.rules._core.report import Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.lineage import has_unnamed_extent
 from tensorlint.rules._queries.trails import trail
 
@@ -55,17 +55,18 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.VIEW:
         return
     tensor = event.failure.operands[0]
-    if has_unnamed_extent(tensor) and not event.failure.certain:
+    if has_unnamed_extent(tensor) and event.failure.assumed:
         return
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
         event.site,
         "`view` merges axes that are not adjacent in memory",
         f"use `.{method}(...)`, which copies when it has to",
-        is_certain(event, Assumed.LAYOUT | Assumed.SHAPE),
+        True,
         f"{tensor}, strides {shapes.show(shapes.explicit(tensor.shape, tensor.strides) or ())}",
         trail(tensor, _is_disordered, "makes it non-contiguous"),
         _remedy(event, method),
+        evidence=evidence_of(event, Assumed.LAYOUT | Assumed.SHAPE),
     )
 
 

@@ -36,7 +36,6 @@ from tensorlint.rules._core.edits import dotted_text, operand_node, written_oper
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain
 from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
@@ -52,8 +51,7 @@ def check_refused(event: Failed, review: Review) -> Iterator[Report]:
     operands = event.failure.operands
     if event.failure.fault is Fault.SCALAR_OVERFLOW and operands and operands[0].dtype is FLOAT16:
         message = f"{subject(event)} {event.failure.detail}"
-        certain = is_certain(event, Assumed.DTYPE)
-        yield _report(event, operands[0], message, certain, _remedy(event, operands[0]))
+        yield _report(event, operands[0], message, True, _remedy(event, operands[0]))
 
 
 @RULE.on(
@@ -163,7 +161,8 @@ def _report(
     certain: bool = False,
     remedy: Remedy | None = None,
 ) -> Report:
-    return Report(event.site, message, _HINT, certain, repr(tensor), dtype_trail(tensor), remedy)
+    steps, evidence = dtype_trail(tensor), tensor.assumed & Assumed.DTYPE
+    return Report(event.site, message, _HINT, certain, repr(tensor), steps, remedy, None, evidence)
 
 
 def _remedy(event: Failed, tensor: Tensor) -> Remedy | None:

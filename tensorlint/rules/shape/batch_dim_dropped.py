@@ -39,7 +39,7 @@ from tensorlint.facts.values import Const
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain
+from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.gradients import descendants
 from tensorlint.rules._queries.trails import name_of, spelling, subject
 from tensorlint.rules.shape._batch import flattened_whole
@@ -59,7 +59,10 @@ def check_failed_flatten(event: Failed, review: Review) -> Iterator[Report]:
         and event.failure.fault is Fault.SHAPE
         and not event.context.speculative
     ):
-        yield from _flattened(event, is_certain(event, Assumed.SHAPE))
+        yield from (
+            report._replace(evidence=evidence_of(event, Assumed.SHAPE))
+            for report in _flattened(event, True)
+        )
 
 
 @RULE.on(Applied, "linear")

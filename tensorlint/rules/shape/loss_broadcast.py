@@ -67,9 +67,10 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
             f"{subject(event)} broadcasts {shapes.show(column.shape)} against "
             f"{shapes.show(row.shape)}, pairing every sample with every other",
             "squeeze the axis of size 1, or add one to the other operand",
-            in_loss and is_known and not (left.assumed | right.assumed) & Assumed.SHAPE,
+            in_loss and is_known,
             repr(column),
             [*shape_trail(column), *shape_trail(row)],
+            evidence=(left.assumed | right.assumed) & Assumed.SHAPE,
         )
 
 

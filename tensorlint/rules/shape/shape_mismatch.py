@@ -32,7 +32,7 @@ from tensorlint.facts.values import Const, Unknown
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import is_certain, is_guarded, is_placeholder
+from tensorlint.rules._queries.failures import evidence_of, is_guarded, is_placeholder
 from tensorlint.rules._queries.lineage import ancestors, chain
 from tensorlint.rules._queries.trails import shape_trail, subject
 from tensorlint.rules.shape._batch import flattened_whole
@@ -64,16 +64,15 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if not review.memo(_failures).isdisjoint(past):
         return  # the sizes that are left after an earlier failure mean little
     given = (value for argument in event.args.values() for value in values_in(argument))
-    uses_default = any(
-        isinstance(value, Const) and (value.assumed or value.is_likely) for value in given
-    )
+    sizes = (value.assumed or value.likely for value in given if isinstance(value, Const))
     yield Report(
         event.site,
         f"{subject(event)} {event.failure.detail}",
         "compare the sizes with `tensorlint reveal`",
-        is_certain(event, Assumed.SHAPE) and not uses_default,
+        True,
         repr(operands[0]) if operands else "",
         [step for operand in operands[:2] for step in shape_trail(operand)],
+        evidence=[*evidence_of(event, Assumed.SHAPE), *filter(None, sizes)],
     )
 
 

@@ -1,0 +1,96 @@
+"""Why a fact that is not proved is believed, and the line that shows it.
+
+A finding that rests on any evidence is a warning, and states it. Where the code shows nothing
+more telling, the line is that of the step which first relied on the evidence.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tensorlint.facts.lineage import Site
+
+
+class Basis(enum.Enum):
+    """The kinds of evidence. The values are public: findings list them in JSON."""
+
+    AUTHOR = "author"  # other code treats the value so: follows its device, or detaches it
+    ARGUMENT = "ordinary-argument"  # what callers out of sight usually pass
+    MODULE = "ordinary-module"  # a module is float32, trains and runs on a GPU
+    GPU_CHOICE = "gpu-choice"  # a choice between a GPU and the CPU takes the GPU
+    LOSS = "loss-function"  # it is given a model's output, and its result is backpropagated
+    UNSEEN_CODE = "unseen-code"  # it does what almost any model or tensor function does
+    DEFAULT = "default"  # an option is left at its default
+    NAME = "name"  # a conventional name
+    USUAL_CASE = "usual-case"  # a library call does what it does for nearly all arguments
+    SIZES = "unrelated-sizes"  # sizes that are not known differ from each other, and from 1
+    ONE_PATH = "one-path"  # one of the paths that meet here is taken
+    PATTERN = "pattern"  # no fact is in doubt, but the code may be meant as it is written
+
+
+class Evidence(NamedTuple):
+    basis: Basis
+    claim: str  # completes "assumes that ..."
+    site: Site | None = None
+
+    def at(self, site: Site) -> Evidence:
+        return self if self.site is not None else Evidence(self.basis, self.claim, site)
+
+    def of(self, facets: int) -> Assumptions:
+        return Assumptions(((facets, self),))
+
+
+class Assumptions:
+    """The evidence for each facet of a tensor that is not proved.
+
+    It combines like a set of facets: `a | b` keeps the first evidence for each, and
+    `a & Assumed.GRAD` is false if that facet is proved. Iterating gives the evidence.
+    """
+
+    __slots__ = ("_entries", "facets")
+
+    def __init__(self, entries: tuple[tuple[int, Evidence], ...] = ()) -> None:
+        self._entries = entries
+        self.facets = 0
+        for facets, _ in entries:
+            self.facets |= facets
+
+    def __bool__(self) -> bool:
+        return self.facets != 0
+
+    def __iter__(self) -> Iterator[Evidence]:
+        return (evidence for _, evidence in self._entries)
+
+    def __and__(self, wanted: int) -> Assumptions:
+        kept = self.facets & wanted
+        if kept == self.facets or not kept:
+            return self if kept else PROVED
+        return Assumptions(tuple((own & kept, why) for own, why in self._entries if own & kept))
+
+    def __or__(self, other: Assumptions) -> Assumptions:
+        if not other.facets & ~self.facets:
+            return self
+        return Assumptions(self._entries + (other & ~self.facets)._entries) if self else other
+
+    def at(self, site: Site) -> Assumptions:
+        """With a line for the evidence that has none yet."""
+        for _, evidence in self._entries:
+            if evidence.site is None:
+                return Assumptions(tuple((facets, why.at(site)) for facets, why in self._entries))
+        return self
+
+    @property
+    def first(self) -> Evidence | None:
+        return self._entries[0][1] if self._entries else None
+
+
+PROVED = Assumptions()
+UNRELATED_SIZES = Evidence(Basis.SIZES, "the sizes that are not known are unrelated and above 1")
+
+
+def usually(facets: int, claim: str) -> Assumptions:
+    """For a row of the op tables that leaves a rare case out."""
+    return Evidence(Basis.USUAL_CASE, claim).of(facets)
