@@ -15,8 +15,6 @@ from tensorlint.rules._core.review import Review
 from tensorlint.rules.catalogue import all_rules
 
 ROOT = Path(__file__).parents[2]
-FIXTURES = ROOT / "fixtures"
-PROGRAMS = sorted([*FIXTURES.glob("programs/*.py"), *FIXTURES.glob("fresh/*.py")])
 IMPORTS = "import numpy as np, torch; import torch.nn.functional as F; from torch import nn\n"
 DEFAULT_CODES = frozenset(rule.code for rule in all_rules() if not rule.opt_in)
 TENSOR_CODES = frozenset(code for code in DEFAULT_CODES if code < "TNS7")

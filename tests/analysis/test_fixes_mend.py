@@ -2,14 +2,14 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.analysis.support import FIXTURES, labels_of
+from tests.analysis.support import labels_of
+from tests.programs import programs
 
 FIXABLE = {"view-noncontiguous", "numpy-requires-grad", "uint8-wraparound", "float64-into-model"}
 NO_REMEDY = {
@@ -26,14 +26,13 @@ def fix(folder):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each program runs in a fork")
 def test_fixed_programs_run_and_a_second_pass_changes_nothing(tmp_path):
-    originals, folder = {}, tmp_path / "programs"
-    folder.mkdir()
-    for path in FIXTURES.glob("programs/*.py"):
-        text = path.read_text()
+    originals, folder = {}, tmp_path / "reported_bugs"
+    for program in programs(folder.name):
+        text = program.text
         rules = {rule for rule, _ in labels_of(text).values()}
         if "# needs: cuda" not in text and rules <= FIXABLE:
-            originals[path.name] = text
-            shutil.copy(path, folder)
+            originals[program.name] = text
+            program.write(tmp_path)
     fixed = fix(folder)
     assert fix(folder) == fixed
     changed = sorted(name for name in fixed if fixed[name] != originals[name])

@@ -13,24 +13,22 @@ from tensorlint.events import Assigned
 from tensorlint.facts import shapes
 from tensorlint.facts.join import join
 from tensorlint.facts.tensor import Assumed, Tensor
-from tests.analysis.support import FIXTURES, PROGRAMS, review_of
+from tests.analysis.support import review_of
+from tests.programs import FIXTURES, programs
 
-RUNNABLE = [
-    *(p for p in PROGRAMS if ".lines" not in p.name and "# needs: cuda" not in p.read_text()),
-    *sorted(FIXTURES.glob("projects/**/train.py")),
-    FIXTURES / "demo" / "train.py",
-]
+RUNNABLE = [p for p in programs() if p.kind != "lines" and "# needs: cuda" not in p.text]
+SCRIPTS = [*sorted(FIXTURES.glob("projects/**/train.py")), FIXTURES / "demo" / "train.py"]
 GROUPS = 2
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each program runs in a fork")
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_labels_and_facts_agree_with_torch(group, tmp_path):
-    programs = RUNNABLE[group::GROUPS]
+    paths = [p.write(tmp_path) for p in RUNNABLE[group::GROUPS]] + SCRIPTS[group::GROUPS]
     recorder = Path(__file__).with_name("recorder.py")
-    subprocess.run([sys.executable, recorder, tmp_path, *programs], check=True, capture_output=True)
+    subprocess.run([sys.executable, recorder, tmp_path, *paths], check=True, capture_output=True)
     wrong, known = [], Counter()
-    for index, program in enumerate(programs):
+    for index, program in enumerate(paths):
         run = json.loads((tmp_path / f"{index}.json").read_text())
         if ("# bug:" in program.read_text()) != (run["error"] is not None):
             wrong.append(f"{program.name} ended with {run['error']}")

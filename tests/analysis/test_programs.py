@@ -3,13 +3,12 @@
 import pytest
 
 from tests.analysis.support import (
-    FIXTURES,
-    PROGRAMS,
     TENSOR_CODES,
     findings_of,
     labels_of,
     unlabelled,
 )
+from tests.programs import FIXTURES, programs
 
 # One mistake can fairly go by several names.
 KIN = (
@@ -24,17 +23,17 @@ KNOWN_MISSES = dict(
 )
 
 
-def programs(*kinds):
+def of_kind(*kinds):
     return [
         pytest.param(
-            path,
-            id=path.name,
-            marks=[pytest.mark.xfail(reason=KNOWN_MISSES[path.name], strict=True)]
-            if path.name in KNOWN_MISSES
+            program,
+            id=program.name,
+            marks=[pytest.mark.xfail(reason=KNOWN_MISSES[program.name], strict=True)]
+            if program.name in KNOWN_MISSES
             else [],
         )
-        for path in PROGRAMS
-        if path.suffixes[-2][1:] in kinds
+        for program in programs()
+        if program.kind in kinds
     ]
 
 
@@ -43,21 +42,21 @@ def is_caught(findings, rule, lines):
     return any(f.span.line in lines and f.name in names for f in findings)
 
 
-@pytest.mark.parametrize("path", programs("bad"))
-def test_the_bug_is_found(path):
-    text = path.read_text()
+@pytest.mark.parametrize("program", of_kind("bad"))
+def test_the_bug_is_found(program):
+    text = program.text
     findings = findings_of(unlabelled(text))
     assert any(is_caught(findings, *label) for label in labels_of(text).values()), findings
 
 
-@pytest.mark.parametrize("path", programs("good", "clean"))
-def test_correct_code_is_left_alone(path):
-    assert findings_of(path.read_text(), codes=TENSOR_CODES - {"TNS203"}) == []
+@pytest.mark.parametrize("program", of_kind("good", "clean"))
+def test_correct_code_is_left_alone(program):
+    assert findings_of(program.text, codes=TENSOR_CODES - {"TNS203"}) == []
 
 
-@pytest.mark.parametrize("path", programs("lines"))
-def test_exactly_the_labelled_lines_are_found(path):
-    text = path.read_text()
+@pytest.mark.parametrize("program", of_kind("lines"))
+def test_exactly_the_labelled_lines_are_found(program):
+    text = program.text
     labels, findings = (
         labels_of(text),
         findings_of(unlabelled(text), codes=TENSOR_CODES | {"TNS801"}),

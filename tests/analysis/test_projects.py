@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.analysis.support import FIXTURES, findings_of, labels_of
+from tests.analysis.support import findings_of, labels_of
+from tests.programs import FIXTURES
 
 FLOAT64 = "import numpy as np, torch\ndef load():\n    return torch.from_numpy(np.zeros((2, 3)))\n"
 USE = "import torch\n{}\ntorch.nn.Linear(3, 1)({}())\n"

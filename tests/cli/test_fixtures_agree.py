@@ -11,6 +11,7 @@ from flake8.main.cli import main as flake8_main
 from flake8.utils import stdin_get_value
 
 from tests.cli.support import REPOSITORY, notebook, python, write
+from tests.programs import programs
 
 FLAKE8 = ["--isolated", "--select=TNS", "--format=%(path)s %(row)d %(col)d %(code)s"]
 
@@ -19,8 +20,10 @@ FLAKE8 = ["--isolated", "--select=TNS", "--format=%(path)s %(row)d %(col)d %(cod
 def checked(tmp_path_factory):
     """A copy of the fixtures, away from this project's settings, and the command's findings."""
     folder = tmp_path_factory.mktemp("fixtures")
-    for name in ("demo", "programs", "projects"):
+    for name in ("demo", "projects"):
         shutil.copytree(REPOSITORY / "fixtures" / name, folder / name)
+    for program in programs("reported_bugs"):
+        program.write(folder)
     result = python("-m", "tensorlint", "--no-cache", "--output-format=json", cwd=folder)
     assert (result.status, result.err) == (1, "")
     rows = [row for row in result.json if row["filename"].endswith(".py")]
@@ -71,7 +74,7 @@ def cut_into_cells(text):
 def test_scripts_cut_into_cells(checked, check):
     folder, expected = checked
     starts = {}
-    for path in [*folder.glob("programs/**/*.py"), folder / "demo/train.py"]:
+    for path in [*folder.glob("reported_bugs/*.py"), folder / "demo/train.py"]:
         name = str(path.relative_to(folder))
         cells, starts[name] = cut_into_cells(path.read_text("utf-8"))
         write({f"{name}.ipynb": notebook("%load_ext autoreload", *cells)})
