@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
-
 from tensorlint import ir
 from tensorlint.diagnostics import Edit, Finding, Fix, Span, TrailStep
 from tensorlint.engine.notes import notes
@@ -11,6 +9,7 @@ from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.interpreter.entries import interpret
 from tensorlint.project.resolver import Project
+from tensorlint.rules._core.claims import Claim, claims_of, without_symptoms
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -33,12 +32,17 @@ def analyse(
             reported[site.source] = {(c.rule.code, c.report.site.node) for c in theirs}
         return (rule.code, site.node) in reported[site.source]
 
+    def belongs_here(claim: Claim) -> bool:
+        rule, report, event = claim
+        if report.site.source is source or not _is_of_imports_alone(report, source):
+            return True
+        # One mistake gives one finding, but a script's real arguments may be what shows it.
+        fails_script = isinstance(event, Failed) and event.context.entry is None
+        return fails_script and not is_reported_there(rule, report.site)
+
     findings: dict[tuple[Span, str], Finding] = {}
-    for rule, report, fails_script in _claims(source, project, codes, torch_version):
-        if report.site.source is not source and _is_of_imports_alone(report, source):
-            # One mistake gives one finding, but a script's real arguments may be what shows it.
-            if not fails_script or is_reported_there(rule, report.site):
-                continue
+    claims = list(filter(belongs_here, _claims(source, project, codes, torch_version)))
+    for rule, report, _ in without_symptoms(claims):
         finding = _finding(rule, report, source)
         if finding is not None:
             known = findings.setdefault((finding.span, rule.code), finding)
@@ -51,29 +55,14 @@ def reveal(source: ir.Source, project: Project) -> list[tuple[int, str]]:
     return notes(Review(source, interpret(source, project, all_assignments=True), None))
 
 
-class _Claim(NamedTuple):
-    rule: Rule
-    report: Report
-    fails_script: bool  # an op raises, with the arguments that the top level gave
-
-
 def _claims(
     source: ir.Source,
     project: Project,
     codes: frozenset[str],
     torch_version: tuple[int, int] | None,
-) -> list[_Claim]:
+) -> list[Claim]:
     review = Review(source, interpret(source, project), torch_version, references(source))
-    claims = []
-    for rule in all_rules():
-        for event_type, keys, check in rule.checks if rule.code in codes else ():
-            events: list[Any] = review.keyed(event_type, keys) if keys else review.of(event_type)
-            for event in events:
-                for report in check(event, review):
-                    if not event.context.expects_errors and not event.context.is_provisional:
-                        fails_script = event_type is Failed and event.context.entry is None
-                        claims.append(_Claim(rule, report, fails_script))
-    return claims
+    return claims_of((rule for rule in all_rules() if rule.code in codes), review)
 
 
 def _calls_below(site: Site, source: ir.Source) -> list[Site]:

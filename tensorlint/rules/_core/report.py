@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import Origin, Site
 from tensorlint.ir import Node, Source
 
 
@@ -30,6 +30,13 @@ class Remedy(NamedTuple):
     is_safe: bool = False
 
 
+class Mistake(NamedTuple):
+    """A root cause: the step that left one facet of a value wrong."""
+
+    facet: Literal["device", "dtype", "shape", "grad"]
+    origin: Origin | None
+
+
 class Report(NamedTuple):
     site: Site
     message: str
@@ -40,6 +47,8 @@ class Report(NamedTuple):
     remedy: Remedy | None = None
     node: Node | None = None  # the part of the site to point at
     evidence: Iterable[Evidence] = ()  # for the facts that it needs and that are not proved
+    mistake: Mistake | None = None  # the root cause that this report accounts for
+    follows_from: Collection[Mistake] = ()  # it is only a symptom, if one of these is reported
 
     @property
     def grounds(self) -> list[Evidence]:

@@ -13,7 +13,7 @@ from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
 from tensorlint.mentions import calls_in, last_name, names_in
 from tensorlint.rules._core.edits import holder_node, operand_node
-from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._core.report import Mistake, Remedy, Report, Step
 from tensorlint.rules._queries.lineage import chain
 from tensorlint.rules._queries.nesting import enclosing
 
@@ -53,6 +53,12 @@ def _tests_around(event: Failed) -> Iterator[Site]:
         if branch.test is not None:
             yield branch.test
         branch = branch.outer
+
+
+def dtype_mistakes(operand: Tensor) -> list[Mistake]:
+    """Any step since the operand got its dtype may be the one that another rule reports."""
+    history = chain(operand, lambda other: other.dtype is operand.dtype)
+    return [Mistake("dtype", link.origin) for link in history]
 
 
 def is_placeholder(event: Failed, operand: Tensor, shapes: tuple[Shape, ...]) -> bool:

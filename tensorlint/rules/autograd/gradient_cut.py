@@ -32,13 +32,12 @@ from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origi
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Scalar, Value
 from tensorlint.mentions import dotted_name
-from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import LOSS_KEYS, computes_a_loss, in_graph, reaches_loss
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.trails import grad_trail, name_of
-from tensorlint.rules.autograd._casts import severing_casts
 
 RULE = Rule("TNS402", "gradient-cut", guard=True)
 
@@ -65,8 +64,6 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
         if severed is None:
             continue
         cut, source = severed
-        if cut in review.memo(severing_casts):
-            continue  # TNS401
         # `loss - loss.detach()` and its kin only shift the value.
         if source.origin is not None and source.rank == 0 and source.origin in in_graph(event.loss):
             continue
@@ -78,6 +75,7 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
             repr(source),
             [*grad_trail(source), Step(event.site, "the loss is backpropagated here")],
             evidence=source.assumed & Assumed.GRAD,
+            follows_from=[Mistake("dtype", cut)],
         )
 
 

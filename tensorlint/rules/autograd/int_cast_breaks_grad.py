@@ -29,7 +29,7 @@ from tensorlint.events import Applied, Assigned, Backward, Returned
 from tensorlint.facts.dtypes import UINT8
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules._core.report import Report, Step
+from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import descendants, loss_origins
@@ -62,6 +62,7 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
                 repr(source),
                 [*grad_trail(source), Step(event.site, "the loss is backpropagated here")],
                 evidence=source.assumed & Assumed.GRAD,
+                mistake=Mistake("dtype", origin),
             )
 
 

@@ -24,15 +24,14 @@ a GPU, which gives a warning. A tensor left on the CPU is reported only where it
 """
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 from tensorlint import ir
-from tensorlint.events import Discarded, Failed, encloses
+from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
-from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import (
@@ -53,9 +52,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     host, remote = sorted(event.failure.operands[:2], key=lambda tensor: tensor.on_accelerator)
     history = _on_cpu(host)
-    if remote.device is None or any(link.origin in review.memo(_dropped_moves) for link in history):
-        return  # TNS206 reports the move whose result was dropped
-    if is_placeholder(event, host, ((0,),)) or _has_failed_before(event, history[0], review):
+    if remote.device is None or is_placeholder(event, host, ((0,),)):
         return
     if is_chosen_by_device(event, review.source):
         return
@@ -71,6 +68,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         evidence=[*evidence_of(event), *remote.device_evidence],
         trail=[*device_trail(host), *device_trail(remote)],
         remedy=_remedy(event, host, remote, history[0].origin),
+    )._replace(
+        mistake=Mistake("device", history[0].origin),
+        follows_from=[Mistake("device", link.origin) for link in history],
     )
 
 
@@ -81,30 +81,6 @@ def _on_cpu(host: Tensor) -> list[Tensor]:
 def _may_be_parameter(tensor: Tensor) -> bool:
     paths = tensor.origin.inputs if tensor.origin and tensor.origin.op == JOIN else ()
     return any(isinstance(value, Tensor) and value.is_parameter for value in paths)
-
-
-def _has_failed_before(event: Failed, root: Tensor, review: Review) -> bool:
-    """One tensor left on the CPU is one mistake, however many ops go on to meet it."""
-    for earlier in takewhile(lambda other: other is not event, review.of(Failed)):
-        context = earlier.context
-        if earlier.failure.fault is not Fault.DEVICE or context.entry is not event.context.entry:
-            continue
-        is_reported = not context.expects_errors and not context.is_provisional
-        if is_reported and earlier.site.source is event.site.source is review.source:
-            hosts = (t for t in earlier.failure.operands if not t.on_accelerator)
-            is_same = any(_on_cpu(host)[0].origin is root.origin for host in hosts)
-            if is_same and encloses(context.branch, event.context.branch):
-                return True
-    return False
-
-
-def _dropped_moves(review: Review) -> set[Origin | None]:
-    origins = (
-        event.value.origin for event in review.of(Discarded) if isinstance(event.value, Tensor)
-    )
-    return {
-        value.origin for o in origins if o and o.op == "cast" for value in o.inputs if value.origin
-    }
 
 
 def _hint(event: Failed, host: Tensor, root: Origin | None) -> str:

@@ -28,7 +28,7 @@ from tensorlint.events import Applied, Discarded
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.rules._core.edits import dotted_text
-from tensorlint.rules._core.report import Remedy, Report, Splice
+from tensorlint.rules._core.report import Mistake, Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.trails import spelling
@@ -65,7 +65,20 @@ def check(event: Discarded, review: Review) -> Iterator[Report]:
         "assign the result" + ", or use the in-place form" * (made.key != "cast"),
         certain=made.key == "cast",
         remedy=remedy,
+        mistake=_unchanged(made),
     )
+
+
+def _unchanged(made: Applied) -> Mistake | None:
+    """What a dropped move or cast left as it was."""
+    before, after = made.args.get("input"), made.result
+    while isinstance(before, Tensor) and before.origin and before.origin.op == "cast":
+        if before.origin.site.node.start != made.site.node.start:
+            break
+        before = before.origin.inputs[0]  # `x.float().cuda()`
+    if made.key != "cast" or not isinstance(before, Tensor) or not isinstance(after, Tensor):
+        return None
+    return Mistake("dtype" if before.device is after.device else "device", before.origin)
 
 
 def _is_pure(made: Applied) -> bool:

@@ -24,16 +24,18 @@ from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.failure import Fault
-from tensorlint.facts.lineage import Cut
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import evidence_of, failure_report, is_guarded
+from tensorlint.rules._queries.failures import (
+    dtype_mistakes,
+    evidence_of,
+    failure_report,
+    is_guarded,
+)
 from tensorlint.rules._queries.lineage import chain, is_outside_torch
 from tensorlint.rules._queries.trails import dtype_trail, subject
-from tensorlint.rules.autograd._casts import severing_casts
-from tensorlint.rules.dtype._float64 import leaked_float64
 
 RULE = Rule("TNS303", "dtype-mismatch", guard=True)
 
@@ -41,7 +43,7 @@ RULE = Rule("TNS303", "dtype-mismatch", guard=True)
 @RULE.on(Failed)
 def check(event: Failed, review: Review) -> Iterator[Report]:
     operands = event.failure.operands
-    if event.failure.fault is not Fault.DTYPE or not operands or leaked_float64(event):
+    if event.failure.fault is not Fault.DTYPE or not operands:
         return
     evidence = evidence_of(event, Assumed.DTYPE)
     mixes_floats = len(operands) > 1 and all(o.dtype and o.dtype.is_float for o in operands)
@@ -53,8 +55,6 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return  # a table's columns are only usually floats: these may be ids
     if event.context.speculative or is_guarded(event, conventions.ASKS_DTYPE, review.source):
         return
-    if _is_broken_gradient(operands[0], review):
-        return
     yield failure_report(
         event,
         operands[0],
@@ -62,14 +62,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         "cast it to the dtype that the op needs",
         evidence=evidence,
         trail=[step for operand in operands[:2] for step in dtype_trail(operand)],
-    )
+    )._replace(follows_from=[each for operand in operands for each in dtype_mistakes(operand)])
 
 
 def _root(operand: Tensor) -> Tensor:
     return chain(operand, lambda other: other.dtype is operand.dtype)[0]
-
-
-def _is_broken_gradient(operand: Tensor, review: Review) -> bool:
-    """TNS401 reports the cast that made it an integer."""
-    root = _root(operand).origin
-    return root is not None and root.cut is Cut.INTEGER_CAST and root in review.memo(severing_casts)

@@ -25,23 +25,24 @@ from collections.abc import Iterator
 
 from tensorlint import ir
 from tensorlint.events import Failed
-from tensorlint.facts.dtypes import FLOAT32
+from tensorlint.facts.dtypes import FLOAT32, FLOAT64
+from tensorlint.facts.failure import Fault
+from tensorlint.facts.lineage import COLLATE
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.rules._core.edits import add_method, operand_node
-from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import evidence_of, failure_report
-from tensorlint.rules._queries.lineage import is_outside_torch
+from tensorlint.rules._queries.failures import dtype_mistakes, evidence_of, failure_report
+from tensorlint.rules._queries.lineage import chain, is_outside_torch
 from tensorlint.rules._queries.trails import dtype_trail, subject
-from tensorlint.rules.dtype._float64 import leaked_float64
 
 RULE = Rule("TNS302", "float64-into-model", guard=True, fixable=True)
 
 
 @RULE.on(Failed)
 def check(event: Failed, review: Review) -> Iterator[Report]:
-    history = leaked_float64(event)
+    history = _leaked_float64(event)
     if not history:
         return
     tensor = history[-1]
@@ -62,7 +63,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         evidence=evidence_of(event, Assumed.DTYPE),
         trail=dtype_trail(tensor),
         remedy=_remedy(event, tensor, entered, review) if wanted is FLOAT32 else None,
-    )
+    )._replace(mistake=Mistake("dtype", tensor.origin), follows_from=dtype_mistakes(tensor))
 
 
 def _remedy(event: Failed, tensor: Tensor, entered: Tensor, review: Review) -> Remedy | None:
@@ -77,3 +78,21 @@ def _remedy(event: Failed, tensor: Tensor, entered: Tensor, review: Review) -> R
         if is_direct and isinstance(node, ir.Call):
             return add_method(made.site, node, ".float()")
     return add_method(event.site, operand_node(event, tensor), ".float()")
+
+
+def _leaked_float64(event: Failed) -> list[Tensor]:
+    """The float64 operand's history, oldest first; empty if that is not what failed."""
+    operands = event.failure.operands
+    if event.failure.fault is not Fault.DTYPE:
+        return []
+    if not any(
+        o.dtype is not FLOAT64 and o.dtype is not None and o.dtype.is_float for o in operands
+    ):
+        return []
+    for operand in operands:
+        if operand.dtype is FLOAT64:
+            history = chain(operand, lambda other: other.dtype is FLOAT64)
+            root = history[0]
+            if is_outside_torch(root) or (root.origin is not None and root.origin.op == COLLATE):
+                return history
+    return []

@@ -35,19 +35,22 @@ from tensorlint.facts import shapes
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Const
-from tensorlint.rules._core.report import Report, Step
+from tensorlint.facts.values import Const, Value
+from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.gradients import descendants
+from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.trails import name_of, spelling, subject
-from tensorlint.rules.shape._batch import flattened_whole
 
 RULE = Rule("TNS503", "batch-dim-dropped")
 
 _SHAPE_KEEPING = frozenset(
     {"detach", "cast", "clone", "contiguous", "relu", "dropout", "linear", JOIN}
+)
+_ELEMENTWISE = frozenset(
+    {"relu", "dropout", "tanh", "sigmoid", "gelu", "cast", "contiguous", "detach"}
 )
 _ADDS_AN_AXIS = ("unsqueeze", "stack")
 
@@ -74,7 +77,7 @@ def check_flatten(event: Applied, review: Review) -> Iterator[Report]:
 
 
 def _flattened(event: Applied | Failed, certain: bool) -> Iterator[Report]:
-    found = flattened_whole(event.args.get("input"))
+    found = _flattened_whole(event.args.get("input"))
     if found is not None:
         origin, batch = found
         yield Report(
@@ -85,6 +88,7 @@ def _flattened(event: Applied | Failed, certain: bool) -> Iterator[Report]:
             trail=[
                 Step(origin.site, f"{name_of(origin)} merges all of {shapes.show(batch.shape)}")
             ],
+            mistake=Mistake("shape", origin),
         )
 
 
@@ -120,3 +124,16 @@ def _needs_more_axes(step: Origin, rank: int) -> bool:
     if not isinstance(axis, Const) or type(axis.value) is not int:
         return False
     return axis.value >= max(rank + (step.op in _ADDS_AN_AXIS), 1)
+
+
+def _flattened_whole(value: Value | None) -> tuple[Origin, Tensor] | None:
+    """The `flatten` from axis 0 that made `value`, and the batch that it was given."""
+    origin = producer(value, _ELEMENTWISE) if value is not None else None
+    if origin is None or origin.op != "flatten" or not origin.name.startswith("torch."):
+        return None
+    start, batch = origin.arguments.get("start_dim"), origin.arguments.get("input")
+    if not isinstance(start, Const) or start.value != 0 or not isinstance(batch, Tensor):
+        return None
+    is_whole = isinstance(value, Tensor) and value.rank == 1
+    has_batch = shapes.least_rank(batch.shape) >= 2 and batch.shape[0] != 1
+    return (origin, batch) if is_whole and has_batch else None

@@ -29,13 +29,12 @@ from tensorlint.facts.lineage import Origin
 from tensorlint.facts.sizes import Symbolic
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Unknown
-from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import evidence_of, is_guarded, is_placeholder
 from tensorlint.rules._queries.lineage import ancestors, chain
 from tensorlint.rules._queries.trails import shape_trail, subject
-from tensorlint.rules.shape._batch import flattened_whole
 
 RULE = Rule("TNS501", "shape-mismatch", guard=True)
 
@@ -49,8 +48,6 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if is_guarded(event, conventions.ASKS_SHAPE, review.source):
         return
-    if event.key == "linear" and flattened_whole(event.args.get("input")):
-        return  # TNS503
     operands = event.failure.operands
     if any(_is_doubtful(operand, event.context.entry is None) for operand in operands):
         return
@@ -60,7 +57,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         isinstance(event.failure, TooFewAxes) and _may_have_more_axes(operands[0])
     ):
         return
-    past = (value.origin for operand in operands for value in islice(ancestors(operand), 16))
+    past = [value.origin for operand in operands for value in islice(ancestors(operand), 16)]
     if not review.memo(_failures).isdisjoint(past):
         return  # the sizes that are left after an earlier failure mean little
     given = (value for argument in event.args.values() for value in values_in(argument))
@@ -73,6 +70,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         repr(operands[0]) if operands else "",
         [step for operand in operands[:2] for step in shape_trail(operand)],
         evidence=[*evidence_of(event, Assumed.SHAPE), *filter(None, sizes)],
+        follows_from=[Mistake("shape", origin) for origin in past],
     )
 
 
