@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test lint docs bench bench-guard ecosystem
+.PHONY: demo test lint docs bench bench-bugs bench-guard ecosystem
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -24,6 +24,9 @@ OPTIONS := $(if $(filter file,$(origin ARGS)),,$(ARGS))
 
 bench: .venv/.linter
 	$(BIN)/python -m benchmarks.linter $(OPTIONS)
+
+bench-bugs: .venv/.linter
+	$(BIN)/python -m benchmarks.bugs $(OPTIONS)
 
 bench-guard: .venv/.dev
 	$(BIN)/python -m benchmarks.guard $(OPTIONS)

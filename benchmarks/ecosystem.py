@@ -17,8 +17,6 @@ from pathlib import Path
 
 from benchmarks import corpus
 
-PROJECTS = (*corpus.LIBRARIES, *corpus.REPOSITORIES)
-
 # Sorts by place: file, cell, line, column; then code, severity and message.
 Finding = tuple[str, int, int, int, str, str, str]
 
@@ -80,13 +78,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("before", nargs="?", default="HEAD", help="a commit (default: HEAD)")
     parser.add_argument("after", nargs="?", help="a commit (default: the working tree)")
-    corpus.add_option(parser)
-    parser.add_argument("--only", default=",".join(PROJECTS), help="some of %(default)s")
+    corpus.add_options(parser)
+    parser.add_argument("--only", default=",".join(corpus.PROJECTS), help="some of %(default)s")
     parser.add_argument("--select", help="rules, as for `tensorlint check`")
     options = parser.parse_args()
     names = list(dict.fromkeys(options.only.split(",")))
-    if unknown := [name for name in names if name not in PROJECTS]:
-        parser.error(f"no project `{unknown[0]}`; there are {', '.join(PROJECTS)}")
+    if unknown := [name for name in names if name not in corpus.PROJECTS]:
+        parser.error(f"no project `{unknown[0]}`; there are {', '.join(corpus.PROJECTS)}")
     before: Counter[Finding] = Counter()
     after: Counter[Finding] = Counter()
     with tempfile.TemporaryDirectory() as folder:
@@ -95,7 +93,7 @@ def main() -> None:
         new = export(options.after, scratch / "after")
         for name in names:
             print(f"checking {name}", file=sys.stderr)
-            project = corpus.working_copy(name, options.corpus, scratch)
+            project = corpus.working_copy(name, options, scratch)
             before += findings(old, project, options.select)
             after += findings(new, project, options.select)
     print(report(before, after))

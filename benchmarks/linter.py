@@ -83,7 +83,7 @@ class Benchmark:
         folder = self.scratch / library
         if folder.is_dir():
             return folder
-        return corpus.working_copy(library, self.options.corpus, self.scratch)
+        return corpus.working_copy(library, self.options, self.scratch)
 
     def _library_rows(self, wanted: set[str], library: str, folder: Path) -> None:
         one, two = [*TENSORLINT, "--jobs", "1"], [*TENSORLINT, "--jobs", "2"]
@@ -247,11 +247,9 @@ def _positive(text: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    corpus.add_option(parser)
+    corpus.add_options(parser)
     parser.add_argument("--rows", type=_row_names, default=ROWS, help=f"some of {','.join(ROWS)}")
-    parser.add_argument(
-        "--library", choices=[*corpus.LIBRARIES, *corpus.REPOSITORIES], default="timm"
-    )
+    parser.add_argument("--library", choices=corpus.PROJECTS, default="timm")
     parser.add_argument("--repeat", type=_positive, default=3, help="runs of each row")
     parser.add_argument(
         "--peer-step", type=_positive, default=4, metavar="N", help="peers take one file in N"

@@ -1,0 +1,1 @@
+"""Scores the linter on public repositories: real bugs, lost safeguards and noise."""
