@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test lint docs bench bench-bugs bench-guard ecosystem
+.PHONY: demo test test-torchvision lint docs bench bench-bugs bench-guard ecosystem
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -10,6 +11,12 @@ demo: .venv/.linter
 
 test: lint
 	$(BIN)/pytest -q -n auto
+
+# PyPI's torchvision loads only beside the CUDA build of its own torch: 5.5 GB, so not in `test`.
+# The import comes first because these tests are skipped where it fails.
+test-torchvision: $(VISION)/.installed
+	$(VISION)/bin/python -c 'import torchvision'
+	$(VISION)/bin/python -m pytest -q tests/ops/test_torchvision_rows.py tests/rules/test_torchvision.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -44,3 +51,8 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/.linter
+
+$(VISION)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VISION)
+	$(VISION)/bin/python -m pip install --quiet --editable . hypothesis pytest torch==2.14.1 torchvision==0.29.1
+	@touch $@

@@ -13,7 +13,7 @@ from tensorlint.library.machine import Machine
 
 _BUILDERS = re.compile(
     r"torchvision\.models\.(segmentation\.|video\.)?(?!get_|list_|feature_)[a-z]\w*\d\w*"
-    r"|torchvision\.models\.(alexnet|googlenet|swin_\w|convnext_\w+|get_model)"
+    r"|torchvision\.models\.(alexnet|googlenet|maxvit_t|swin_\w|convnext_\w+|get_model)"
     r"|timm\.(models\.)?create_model"
     r"|segmentation_models_pytorch\.[A-Z]\w+"
     r"|transformers\.(?!TF|Flax)(AutoModel\w*|\w+Model|\w+For[A-Z]\w+)\.from_(pretrained|config)"

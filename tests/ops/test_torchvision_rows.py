@@ -1,7 +1,7 @@
 """The rows for torchvision.
 
 Tests that take the `torchvision` fixture compare with the real library, and run only where it is
-installed: its wheels do not load beside the CPU build of torch that the project tests with.
+installed, as under `make test-torchvision`.
 """
 
 import inspect

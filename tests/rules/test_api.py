@@ -123,3 +123,9 @@ def test_pretrained_keeps_its_weights(tmp_path):
     before = "models.vgg16(pretrained=True), models.segmentation.fcn_resnet50(pretrained=False)"
     after = 'models.vgg16(weights="IMAGENET1K_V1"), models.segmentation.fcn_resnet50(weights=None)'
     assert fixed(tmp_path, start + before, "TNS806") == start + after
+
+
+@pytest.mark.parametrize("call", ["vit_h_14(", "regnet_y_128gf(", "get_model('r3d_18', "])
+def test_pretrained_has_no_fix_where_the_weights_may_have_another_name(tmp_path, call):
+    text = f"from torchvision import models\nmodels.{call}pretrained=True)"
+    assert [finding["fix"] for finding in lint(tmp_path, text, "TNS806")] == [None]

@@ -34,10 +34,10 @@ from tensorlint.rules.api._names import applies
 RULE = Rule("TNS806", "pretrained-argument", fixable=True)
 
 _SUCCESSORS = {"pretrained": "weights", "pretrained_backbone": "weights_backbone"}
-# Classifiers whose `pretrained=True` means IMAGENET1K_V1.
+# Classifiers whose `pretrained=True` means IMAGENET1K_V1. `get_model` can build any kind.
 _CLASSIFIER = re.compile(
     r"torchvision\.models\.(?!quantization|detection|segmentation|video|optical_flow)(\w+\.)?"
-    r"(?!vit_h_14)\w+"
+    r"(?!vit_h_14|regnet_y_128gf|get_model)\w+"
 )
 
 
