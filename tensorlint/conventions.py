@@ -105,6 +105,9 @@ MAY_SWITCH_MODES = Convention(  # as a context manager
     "nullcontext mode eval evaluating evaluation precision stack manager"
 )
 EXPECTS_ERRORS = Convention("raises raises_regex raises_regexp suppress", "last")
+DEMANDS_ERROR = Convention(  # of the code in its block, or of the function that it is given
+    "raises throws fails xfail expected_failure expect_error expect_exception expect_failure"
+)
 CLEARS_GRADIENTS = Convention(
     "zero_grad zero_grads zero_gradients zerograd reset_grad reset_grads reset_gradients "
     "clear_grad clear_grads clear_gradients"

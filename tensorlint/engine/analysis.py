@@ -13,6 +13,7 @@ from tensorlint.rules._core.claims import Claim, claims_of, without_symptoms
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import vetted
 from tensorlint.rules.api._references import references
 from tensorlint.rules.catalogue import all_rules
 
@@ -24,11 +25,13 @@ def analyse(
     torch_version: tuple[int, int] | None,
 ) -> list[Finding]:
     """One finding for each rule and place, however many paths lead there."""
+    rules = [rule for rule in all_rules() if rule.code in codes]
+    review = _review(source, project, torch_version)
     reported: dict[ir.Source, set[tuple[str, ir.Node]]] = {}
 
     def is_reported_there(rule: Rule, site: Site) -> bool:
         if site.source not in reported:
-            theirs = _claims(site.source, project, codes, torch_version)
+            theirs = claims_of(rules, _review(site.source, project, torch_version))
             reported[site.source] = {(c.rule.code, c.report.site.node) for c in theirs}
         return (rule.code, site.node) in reported[site.source]
 
@@ -41,9 +44,9 @@ def analyse(
         return fails_script and not is_reported_there(rule, report.site)
 
     findings: dict[tuple[Span, str], Finding] = {}
-    claims = list(filter(belongs_here, _claims(source, project, codes, torch_version)))
+    claims = list(filter(belongs_here, claims_of(rules, review)))
     for rule, report, _ in without_symptoms(claims):
-        finding = _finding(rule, report, source)
+        finding = _finding(rule, report, review)
         if finding is not None:
             known = findings.setdefault((finding.span, rule.code), finding)
             if known.severity == "warning" and finding.severity == "error":
@@ -55,14 +58,8 @@ def reveal(source: ir.Source, project: Project) -> list[tuple[int, str]]:
     return notes(Review(source, interpret(source, project, all_assignments=True), None))
 
 
-def _claims(
-    source: ir.Source,
-    project: Project,
-    codes: frozenset[str],
-    torch_version: tuple[int, int] | None,
-) -> list[Claim]:
-    review = Review(source, interpret(source, project), torch_version, references(source))
-    return claims_of((rule for rule in all_rules() if rule.code in codes), review)
+def _review(source: ir.Source, project: Project, torch_version: tuple[int, int] | None) -> Review:
+    return Review(source, interpret(source, project), torch_version, references(source))
 
 
 def _calls_below(site: Site, source: ir.Source) -> list[Site]:
@@ -79,8 +76,8 @@ def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:
     return all(step.site.source in called for step in report.trail)
 
 
-def _finding(rule: Rule, report: Report, source: ir.Source) -> Finding | None:
-    site, trail = report.site, list(report.trail)
+def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
+    source, site, trail = review.source, report.site, list(report.trail)
     node = report.node or site.node
     if site.source is not source:
         call = _calls_below(site, source)[-1]
@@ -104,7 +101,7 @@ def _finding(rule: Rule, report: Report, source: ir.Source) -> Finding | None:
         report.hint,
         report.label,
         tuple(dict.fromkeys(steps)),
-        _fix(report.remedy, source),
+        _fix(vetted(report.remedy, site, review), source),
         evidence=tuple(sorted({why.basis.value for why in grounds})),
     )
 
@@ -122,7 +119,7 @@ def _span(source: ir.Source, node: ir.Node) -> Span:
 
 
 def _fix(remedy: Remedy | None, source: ir.Source) -> Fix | None:
-    if remedy is None or remedy.source is not source:
+    if remedy is None:
         return None
     edits = tuple(Edit(source.span(start, end), content) for start, end, content in remedy.splices)
     return Fix("safe" if remedy.is_safe else "unsafe", remedy.message, edits)

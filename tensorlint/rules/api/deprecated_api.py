@@ -30,7 +30,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules.api._arguments import method_of_first
+from tensorlint.rules.api._arguments import keyword, method_of_first
 from tensorlint.rules.api._changes import DEPRECATED, REMOVED
 from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import TENSOR, applies
@@ -73,6 +73,10 @@ def _remedy(event: Referenced, name: str, review: Review) -> Remedy | None:
         return None
     splices = [rename]
     if name == "torch.cholesky" and len(call.args) > 1:  # `upper` is keyword-only now
+        return None
+    if name == "torch.nn.Container" and call.keywords:  # `Module` takes no children
+        return None
+    if name.endswith(".functional_call") and keyword(call, "parameters_and_buffers"):  # renamed
         return None
     if change.device:
         given = sorted((*call.args, *call.keywords), key=lambda node: node.start)

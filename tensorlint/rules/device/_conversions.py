@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tensorlint import ir
 from tensorlint.events import Applied, Failed
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Const, Seq
-from tensorlint.rules._core.edits import add_method, holder_node, operand_node
-from tensorlint.rules._core.report import Remedy, Splice
+from tensorlint.facts.values import Const
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.trails import subject
 
@@ -25,29 +22,6 @@ def conversion(event: Failed, what: str) -> str:
     if event.name == NUMPY_METHOD:
         return f"`.numpy()` on a tensor {what}"
     return f"{subject(event)} converts to NumPy a tensor {what}"
-
-
-def preparing(event: Failed, tensor: Tensor, call: str, *, is_safe: bool) -> Remedy | None:
-    """Call a method on the tensor, or on each tensor of a flat list."""
-    node = operand_node(event, tensor)
-    if node is not None:
-        return add_method(event.site, node, call, is_safe=is_safe and tensor.is_torch)
-    held = holder_node(event, tensor)
-    node, holder = held or (None, None)
-    if not isinstance(holder, Seq):
-        return None
-    items = holder.items if holder.items is not None else (holder.element,)
-    if not all(isinstance(item, Tensor) and item.kind is Kind.TORCH for item in items):
-        return None
-    if isinstance(node, ir.Comprehension) and node.kind == "list":
-        return add_method(event.site, node.element, call)
-    if not isinstance(node, ir.Name | ir.Attribute | ir.Subscript | ir.Call | ir.Display):
-        return None
-    splices = (
-        Splice(node.start, node.start, f"[t{call} for t in "),
-        Splice(node.end, node.end, "]"),
-    )
-    return Remedy(event.site.source, f"add `{call}` to each tensor", splices)
 
 
 class Guards(NamedTuple):

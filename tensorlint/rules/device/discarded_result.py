@@ -27,10 +27,10 @@ from tensorlint import conventions, ir
 from tensorlint.events import Applied, Discarded
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
-from tensorlint.rules._core.edits import dotted_text
-from tensorlint.rules._core.report import Mistake, Remedy, Report, Splice
+from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import assign_result
 from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
@@ -53,18 +53,13 @@ def check(event: Discarded, review: Review) -> Iterator[Report]:
     if operand is None or _is_for_effect(event) or _ends_cell(source, node):
         return
     receiver = made.arguments.positional[0]
-    name = dotted_text(source, operand)
-    remedy = None
-    if name is not None and isinstance(receiver, Tensor) and not receiver.is_parameter:
-        remedy = Remedy(
-            source, "assign the result", (Splice(node.start, node.start, f"{name} = "),)
-        )
+    is_plain = isinstance(receiver, Tensor) and not receiver.is_parameter
     yield Report(
         event.site,
         f"the result of {spelling(event.site)} is dropped; it does not work in place",
         "assign the result" + ", or use the in-place form" * (made.key != "cast"),
         certain=made.key == "cast",
-        remedy=remedy,
+        remedy=assign_result(event.site, operand, review) if is_plain else None,
         mistake=_unchanged(made),
     )
 

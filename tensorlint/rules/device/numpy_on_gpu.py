@@ -27,9 +27,10 @@ from tensorlint.events import Failed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.failures import evidence_of, failure_report, is_chosen_by_device
 from tensorlint.rules._queries.trails import device_trail
-from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
+from tensorlint.rules.device._conversions import conversion, unconvertible
 
 RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True)
 
@@ -49,5 +50,5 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         "call `.cpu()` first",
         evidence=[*evidence_of(event), *tensor.device_evidence],
         trail=device_trail(tensor),
-        remedy=preparing(event, tensor, ".cpu()", is_safe=True),
+        remedy=before_numpy(event, tensor, ".cpu()", review),
     )

@@ -31,10 +31,11 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.gradients import reaches_loss
 from tensorlint.rules._queries.trails import grad_trail
-from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
+from tensorlint.rules.device._conversions import conversion, unconvertible
 
 RULE = Rule("TNS201", "numpy-requires-grad", guard=True, fixable=True)
 
@@ -54,5 +55,5 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         else "call `.detach()` first, or compute it under `torch.no_grad()`",
         evidence=evidence_of(event, Assumed.GRAD),
         trail=grad_trail(tensor),
-        remedy=None if is_trained else preparing(event, tensor, ".detach()", is_safe=True),
+        remedy=None if is_trained else before_numpy(event, tensor, ".detach()", review),
     )

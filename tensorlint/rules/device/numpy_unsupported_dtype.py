@@ -23,9 +23,10 @@ from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.trails import dtype_trail
-from tensorlint.rules.device._conversions import conversion, preparing, unconvertible
+from tensorlint.rules.device._conversions import conversion, unconvertible
 
 RULE = Rule("TNS204", "numpy-unsupported-dtype", guard=True, fixable=True)
 
@@ -41,5 +42,5 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
             "call `.float()` first",
             evidence=evidence_of(event, Assumed.DTYPE),
             trail=dtype_trail(tensor),
-            remedy=preparing(event, tensor, ".float()", is_safe=False),
+            remedy=before_numpy(event, tensor, ".float()", review),
         )

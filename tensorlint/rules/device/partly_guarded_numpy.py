@@ -18,10 +18,10 @@ Limits: opt-in, because the author who wrote one of the calls usually knew the o
 from collections.abc import Iterator
 
 from tensorlint.events import Applied
-from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules.device._conversions import guards
 
 RULE = Rule("TNS207", "partly-guarded-numpy", opt_in=True, fixable=True)
@@ -41,7 +41,5 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
             f"`.numpy()` on a tensor that may {risk}",
             f"call `{call}` too",
             label=repr(found.tensor),
-            remedy=add_method(
-                event.site, operand_node(event, found.tensor), call, is_safe=found.tensor.is_torch
-            ),
+            remedy=before_numpy(event, found.tensor, call, review),
         )

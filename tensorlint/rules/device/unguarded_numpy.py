@@ -21,10 +21,10 @@ Limits: always a warning; it shows a risk, not a fault. Values not known to be t
 from collections.abc import Iterator
 
 from tensorlint.events import Applied
-from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules.device._conversions import guards
 
 RULE = Rule("TNS203", "unguarded-numpy", fixable=True)
@@ -43,7 +43,5 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         else "`.numpy()` on a tensor that may be on a GPU",
         f"call `{calls}` first",
         label=repr(found.tensor),
-        remedy=add_method(
-            event.site, operand_node(event, found.tensor), calls, is_safe=found.tensor.is_torch
-        ),
+        remedy=before_numpy(event, found.tensor, calls, review),
     )

@@ -25,29 +25,27 @@ def image_to_tokens(x):
     return x.permute(0, 2, 3, 1).view(batch, -1, channels)
 ```
 
+The fix is safe only where the file shows that nothing writes through the result.
+
 Limits: with sizes unknown this is a warning, which assumes contiguous arguments and sizes above 1.
 The layout that `scaled_dot_product_attention` or unknown code returns is unknown.
 """
 
-import re
 from collections.abc import Iterator
 
-from tensorlint import ir
 from tensorlint.events import Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules._core.edits import rename_method
-from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._fixes.remedies import view_as_reshape
 from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.lineage import has_unnamed_extent
 from tensorlint.rules._queries.trails import trail
 
 RULE = Rule("TNS101", "view-noncontiguous", guard=True, fixable=True)
-
-_WRITE = re.compile(r"\.\w+_\(|\[.*\] *[-+*/]?= ")
 
 
 @RULE.on(Failed)
@@ -65,7 +63,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         True,
         f"{tensor}, strides {shapes.show(shapes.explicit(tensor.shape, tensor.strides) or ())}",
         trail(tensor, _is_disordered, "makes it non-contiguous"),
-        _remedy(event, method),
+        view_as_reshape(event.site, method, review),
         evidence=evidence_of(event, Assumed.LAYOUT | Assumed.SHAPE),
     )
 
@@ -73,13 +71,3 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
 def _is_disordered(tensor: Tensor) -> bool:
     strides = tensor.strides
     return isinstance(strides, tuple) and strides != shapes.contiguous_strides(tensor.shape)
-
-
-def _remedy(event: Failed, method: str) -> Remedy | None:
-    source, node = event.site.source, event.site.node
-    splice = rename_method(node, method)
-    if splice is None or _WRITE.match(source.text, node.end):
-        return None  # a write to a copy would be lost
-    if isinstance(node, ir.Call) and node.keywords:
-        return None
-    return Remedy(source, f"use `{method}`", (splice,), is_safe=True)

@@ -11,22 +11,24 @@ _REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 
 
 def line_before(source: ir.Source, node: ir.Node, statement: str) -> Splice | None:
-    indent = _indent(source, node)
+    decorators = getattr(node, "decorators", ())
+    start = source.text.rindex("@", 0, decorators[0].start) if decorators else node.start
+    indent = _indent(source, start)
     if indent is None:
         return None
-    return Splice(node.start, node.start, f"{statement}{_newline(source)}{indent}")
+    return Splice(start, start, f"{statement}{_newline(source)}{indent}")
 
 
 def line_after(source: ir.Source, node: ir.Node, statement: str) -> Splice | None:
-    indent, rest = _indent(source, node), _REST_OF_LINE.match(source.text, node.end)
+    indent, rest = _indent(source, node.start), _REST_OF_LINE.match(source.text, node.end)
     if indent is None or rest is None:
         return None
     return Splice(rest.end(), rest.end(), f"{_newline(source)}{indent}{statement}")
 
 
-def _indent(source: ir.Source, node: ir.Node) -> str | None:
-    """None unless the node begins its line."""
-    lead = source.text[node.start - source.position(node.start)[1] + 1 : node.start]
+def _indent(source: ir.Source, start: int) -> str | None:
+    """None unless the code at `start` begins its line."""
+    lead = source.text[start - source.position(start)[1] + 1 : start]
     return None if lead.strip() else lead
 
 
