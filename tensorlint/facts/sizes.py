@@ -108,6 +108,13 @@ def give_name(size: Size, name: str) -> None:
             _Atoms.names.setdefault(monomial[0], name)
 
 
+def unknowns_of(size: Size) -> Monomial:
+    """The factors of a plain product of unknowns; empty for any other size."""
+    terms = _terms(size)
+    is_plain = len(terms) == 1 and terms[0][1] == 1
+    return terms[0][0] if is_plain and not any(key[0] == "(" for key in terms[0][0]) else ()
+
+
 def product(sizes: Iterable[Size]) -> Size:
     total: Size = 1
     for size in sizes:
@@ -161,12 +168,21 @@ def differ(left: Size, right: Size) -> bool:
     for monomial, factor in _terms(right):
         difference[monomial] = difference.get(monomial, 0) - factor
     terms = [term for term in difference.items() if term[1]]
+    if len(terms) == 2 and _is_whole_less_part(*sorted(terms, key=lambda term: len(str(term[0])))):
+        return True
     signs = {factor > 0 for monomial, factor in terms if monomial}
     # The difference is nearest to zero where each unknown is 1 and each floored quotient 0.
     nearest = sum(
         factor for monomial, factor in terms if not any(key.startswith("(") for key in monomial)
     )
     return nearest != 0 and signs <= {nearest > 0}
+
+
+def _is_whole_less_part(whole: tuple[Monomial, int], part: tuple[Monomial, int]) -> bool:
+    """Whether two terms are `n` and `-(n // 2)`, or the like."""
+    if len(whole[0]) != 1 or len(part[0]) != 1 or whole[1] != -part[1]:
+        return False
+    return part[0][0].removeprefix(f"({whole[0][0]})//(").removesuffix(")").isdecimal()
 
 
 def substitute(size: Size, key: str, replacement: Size) -> Size:

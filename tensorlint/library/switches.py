@@ -52,7 +52,7 @@ def _autocast(device: str | None, enabled: Value | None, dtype: Value | None) ->
         dtype = None if device is None else BFLOAT16 if device == "cpu" else FLOAT16
     chosen = dtype if isinstance(dtype, DType) else None
     if chosen is FLOAT32:
-        on = False
+        on = False if device == "cpu" else on and None  # CUDA then casts operands to float32
     return ModeSwitch(autocast=on, autocast_dtype=chosen, autocast_device=device)
 
 

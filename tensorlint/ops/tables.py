@@ -18,6 +18,7 @@ _FOLDERS = {
     "cv2": ("imaging",),
     "imageio": ("imaging",),
     "skimage": ("imaging",),
+    **dict.fromkeys(("decord", "mediapy", "mmcv", "moviepy", "skvideo"), ("imaging",)),
     "torchvision": ("torchvision",),
     "matplotlib": ("science",),
     "seaborn": ("science",),

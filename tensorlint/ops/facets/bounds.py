@@ -98,6 +98,17 @@ def minimum(left: Bounds | None, right: Bounds | None) -> Bounds | None:
     return loose(_corners(left, right, min))
 
 
+def masked(left: Bounds | None, right: Bounds | None) -> Bounds | None:
+    highs = [side.high for side in (left, right) if side is not None and side.low >= 0]
+    return Bounds(0, min(highs)) if highs else None
+
+
+def shifted_right(left: Bounds | None, right: Bounds | None) -> Bounds | None:
+    if left is None or right is None or left.low < 0 or not 0 <= right.low < 64:
+        return None
+    return Bounds(0, left.high // 2 ** int(right.low)) if math.isfinite(left.high) else None
+
+
 def negate(bounds: Bounds | None) -> Bounds | None:
     return bounds and Bounds(-bounds.high, -bounds.low, bounds.reached)
 

@@ -3,19 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import CPU, Device, device_of
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.ops.call import Call
 
 Facet = Callable[[Call], Device | None]
 
+_HAS_AXES = Evidence(Basis.USUAL_CASE, "the CPU tensor has an axis; a 0-dim one may mix")
+# Hardly anybody asks these for a single number.
+_MAKE_AXES = frozenset(
+    {"zeros", "ones", "empty", "full", "rand", "randn", "randint", "normal", "uniform", "random"}
+    | {"from_numpy", "expand", "repeat", "view", "reshape", "cat", "stack", "transpose"}
+)
+_KEEP_AXES = frozenset(
+    {"cast", "clone", "contiguous", "detach", "add", "sub", "mul", "div", "neg", "pow", "tensor"}
+    | {"exp", "log", "sqrt", "abs", "clamp", "lt", "le", "gt", "ge", "eq", "ne", "leaf", "floor"}
+    | {"normal_", "uniform_", "bernoulli_", "bernoulli", "fill", "zero", "setitem"}
+)
+_FURTHEST_MAKER = 12
+
 
 def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> Device | None:
     """The device of an op's result. With `scalars_mix`, a 0-dim CPU operand goes with any."""
-    on_cpu = accelerated = None
+    on_cpu = accelerated = unranked = None
     any_cpu = any_unknown = False
     for tensor in tensors:
         if tensor is None or tensor.kind not in (Kind.TORCH, Kind.MAYBE):
@@ -26,16 +41,36 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
             any_cpu = True
             if on_cpu is None and (not scalars_mix or shapes.least_rank(tensor.shape)):
                 on_cpu = tensor
+            elif tensor.rank is None:
+                unranked = unranked or tensor
         elif accelerated is None or (accelerated.device and accelerated.device.assumed):
             accelerated = tensor
     if accelerated is None:
         return CPU if on_cpu or (any_cpu and not any_unknown) else None
+    assumed = None
+    if on_cpu is None and unranked is not None and _is_made_with_axes(unranked):
+        on_cpu, assumed = unranked, _HAS_AXES
     if on_cpu is None:
         return accelerated.device
     if accelerated.device and accelerated.device.type == "meta":
         return None
     detail = f"gets one tensor on cpu and one on {accelerated.device}"
-    raise Failure(Fault.DEVICE, detail, on_cpu, accelerated)
+    raise Failure(Fault.DEVICE, detail, on_cpu, accelerated, assumed=assumed)
+
+
+def _is_made_with_axes(tensor: Tensor) -> bool:
+    """`torch.ones(size)` and `from_numpy(data)` are, but `torch.tensor(rate)` and `x[i]` may not."""
+    pending = [tensor]
+    for value in islice(pending, _FURTHEST_MAKER):
+        origin = value.origin
+        if origin is None or not value.shape:
+            continue
+        is_legacy = origin.op == "tensor" and origin.name.endswith("Tensor")  # it takes no number
+        if is_legacy or origin.op in _MAKE_AXES:
+            return True
+        if origin.op in _KEEP_AXES:
+            pending += (each for each in origin.inputs if isinstance(each, Tensor))
+    return False
 
 
 def on_cpu(call: Call) -> Device:
@@ -44,6 +79,11 @@ def on_cpu(call: Call) -> Device:
 
 def default(call: Call) -> Device | None:
     return call.modes.default_device
+
+
+def of_legacy_type(call: Call) -> Device | None:
+    """`set_default_device` reaches neither `torch.Tensor(...)` nor `torch.normal`."""
+    return call.modes.default_device and CPU
 
 
 def same_as(name: str) -> Facet:

@@ -7,6 +7,7 @@ run is covered by whole axes of the target: no target axis may cross from one ru
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from tensorlint.facts import shapes, sizes
@@ -34,6 +35,8 @@ def view_strides(shape: Shape, strides: Strides, target: Shape) -> Strides | Blo
     if 0 in shape or 0 in target:
         return CONTIGUOUS
     outcome = _match(shape, strides, target)
+    if outcome is None and (tied := _tied_in_order(shape, target)):
+        return Blocked(False) if isinstance(_match(shape, strides, tied), Blocked) else None
     gap = next((axis for axis in shape if isinstance(axis, Gap)), None)
     if gap is None or not isinstance(outcome, Blocked):
         return outcome
@@ -51,6 +54,16 @@ def view_strides(shape: Shape, strides: Strides, target: Shape) -> Strides | Blo
         tuple(map(emptied, target)),
     )
     return Blocked(False) if isinstance(without_gap, Blocked) else None
+
+
+def _tied_in_order(shape: Shape, target: Shape) -> Shape | None:
+    """`[a, b, c]` viewed as `[m * n, k]`: with one unknown for each axis, they name the axes."""
+    axes = [axis for axis in shapes.ranked(shape) or () if axis != 1]
+    wanted = [sizes.unknowns_of(size) for size in shapes.ranked(target) or () if size != 1]
+    if len(wanted) >= len(axes) or not all(wanted) or sum(map(len, wanted)) != len(axes):
+        return None
+    remaining = iter(axes)
+    return tuple(sizes.product(islice(remaining, len(unknowns))) for unknowns in wanted)
 
 
 def _match(shape: Shape, strides: tuple[Size, ...], target: Shape) -> Strides | Blocked:

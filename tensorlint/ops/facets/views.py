@@ -149,7 +149,12 @@ def move_axes(
 ) -> Tensor:
     if not sources or not destinations or len(sources) != len(destinations):
         return permute(tensor, None)
-    located = shaping.locate(tensor, (*sources, *destinations))
+    dims = (*sources, *destinations)
+    located, assumed = shaping.locate(tensor, dims), PROVED
+    if located is None and tensor.rank is None and len(dims) == 2 and max(map(abs, dims)) < 8:
+        ends = _both_ends(tensor, *dims)  # `moveaxis(1, -1)`, which is taken to move something
+        located = (*ends, [dim % len(ends[0]) for dim in dims])
+        assumed = usually(Assumed.SHAPE, "the two axes are not the same one")
     if located is None:
         return permute(tensor, None)
     shape, strides, places = located
@@ -158,7 +163,7 @@ def move_axes(
         return permute(tensor, None)
     staying = (at for at in range(len(shape)) if at not in moves.values())
     order = [moves[at] if at in moves else next(staying) for at in range(len(shape))]
-    return _reordered(tensor, shape, strides, order)
+    return _reordered(tensor, shape, strides, order, assumed)
 
 
 def unsqueeze(tensor: Tensor, dim: int | None) -> Tensor:

@@ -8,6 +8,7 @@ from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, External, Scalar, Seq, Value, tuple_of
 from tensorlint.ops.call import Call
+from tensorlint.ops.facets import bounds
 from tensorlint.ops.imaging._pictures import any_picture, channels, extent, given_extent
 from tensorlint.ops.numpy._arrays import array, as_array, fresh, operand
 from tensorlint.ops.numpy._rows import ANY_ARGUMENTS, Rule, gives_handle, row, under, unknown
@@ -77,6 +78,10 @@ def _same(call: Call) -> Tensor:
     return _like(operand(call))
 
 
+def _within_range(call: Call) -> Tensor:
+    return _same(call).but(bounds=bounds.loose(operand(call).bounds))
+
+
 def _resize(call: Call) -> Value:
     return _like(operand(call), given_extent(call.args["dsize"]))
 
@@ -135,13 +140,14 @@ OPS = (
     row(_cv2("copyMakeBorder rotate pyrDown pyrUp remap"), _LOOSE, _any_size),
     row(
         _cv2(
-            "GaussianBlur blur medianBlur bilateralFilter erode dilate morphologyEx flip absdiff "
+            "GaussianBlur blur medianBlur bilateralFilter morphologyEx flip absdiff "
             "bitwise_and bitwise_or bitwise_xor bitwise_not equalizeHist adaptiveThreshold inpaint"
         ),
         _LOOSE,
         _same,
         key="filter",
     ),
+    row(_cv2("erode dilate"), _LOOSE, _within_range, key="filter"),
     row(_cv2("add subtract multiply"), "input, *rest, dtype=-1", _of_depth, key=_SATURATING),
     row(_cv2("addWeighted"), "input, *rest, dtype=-1", _of_depth, key=_SATURATING),
     row(

@@ -114,6 +114,7 @@ _LOOSE = "input, *rest"
 
 OPS = (
     row(under(_MODULE, "open"), ANY_ARGUMENTS, lambda call: _in_mode(None, shapes.of_rank(2))),
+    row(("PIL.ImageGrab.grab",), ANY_ARGUMENTS, lambda call: _in_mode(None, shapes.of_rank(2))),
     row(under(_MODULE, "new frombytes frombuffer"), "mode, size, *rest", _new),
     row(
         under(_MODULE, "merge linear_gradient radial_gradient"),

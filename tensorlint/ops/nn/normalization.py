@@ -108,6 +108,8 @@ def _require_trailing(call: Call, x: Tensor) -> None:
 def _layer_norm(call: Call) -> Value:
     x = operand(call)
     _require_trailing(call, x)
+    if x.device is not None and x.device.type == "cuda" and not x.device.assumed:
+        dtypes.require_same((x, _scale(call)), call.modes, autocast=True)  # only the CPU mixes
     return _normalized(call, x, widens=True)
 
 

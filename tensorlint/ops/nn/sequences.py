@@ -13,7 +13,7 @@ from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NONE, Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call, as_tensor
-from tensorlint.ops.facets import layouts
+from tensorlint.ops.facets import conversion, layouts
 from tensorlint.ops.model import Op
 from tensorlint.ops.nn import _rows as rows
 
@@ -64,6 +64,8 @@ def _pack(call: Call, x: Tensor, features: Shape, batch: Size) -> Value:
 
 def _pack_padded(call: Call) -> Value:
     x, lengths = rows.operand(call), rows.optional(call, "lengths")
+    if isinstance(array := call.args["lengths"], Tensor) and array.kind is Kind.NUMPY:
+        conversion.require_unflipped(array)
     # Lengths often get `.cpu()` only where they are used, so an assumed device is no evidence.
     if lengths and lengths.device and lengths.on_accelerator and not lengths.device.assumed:
         detail = f"needs its lengths on cpu, but gets them on {lengths.device}"

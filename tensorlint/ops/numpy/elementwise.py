@@ -56,17 +56,6 @@ def _rounding(how: Callable[[float], float]) -> Limits:
     return lambda limits: bounds.rounded(limits, how)
 
 
-def _masked(left: Bounds | None, right: Bounds | None) -> Bounds | None:
-    highs = [side.high for side in (left, right) if side is not None and side.low >= 0]
-    return Bounds(0, min(highs)) if highs else None
-
-
-def _shifted_right(left: Bounds | None, right: Bounds | None) -> Bounds | None:
-    if left is None or right is None or left.low < 0 or not 0 <= right.low < 64:
-        return None
-    return Bounds(0, left.high // 2 ** int(right.low)) if math.isfinite(left.high) else None
-
-
 def _power(left: Bounds | None, right: Bounds | None) -> Bounds | None:
     if right is not None and right[:2] == (2, 2):
         return bounds.square(left)
@@ -234,11 +223,11 @@ _BINARY: tuple[tuple[str, str, str, Retype, Limits], ...] = (
     ("floordiv", "floordiv", "floor_divide", numeric, bounds.floor_divide),
     ("remainder", "mod", "remainder mod", numeric, bounds.remainder),
     ("pow", "pow", "power pow", numeric, _power),
-    ("and", "and", "bitwise_and", same, _masked),
+    ("and", "and", "bitwise_and", same, bounds.masked),
     ("or", "or", "bitwise_or", same, _no_limits),
     ("xor", "xor", "bitwise_xor", same, _no_limits),
     ("lshift", "lshift", "left_shift", numeric, _no_limits),
-    ("rshift", "rshift", "right_shift", numeric, _shifted_right),
+    ("rshift", "rshift", "right_shift", numeric, bounds.shifted_right),
     ("eq", "eq", "equal", _TRUTH, _no_limits),
     ("ne", "ne", "not_equal", _TRUTH, _no_limits),
     ("lt", "lt", "less", _TRUTH, _no_limits),

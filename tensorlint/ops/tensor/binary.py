@@ -9,6 +9,7 @@ from tensorlint.facts import shapes
 from tensorlint.facts.dtypes import BOOL, FLOAT64, DType
 from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
+from tensorlint.facts.join import scalar_type
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
 from tensorlint.ops.call import Call
@@ -84,11 +85,6 @@ def _power_bounds(base: Bounds | None, exponent: Bounds | None) -> Bounds | None
     return bounds.UNIT if 0 <= base.low <= base.high <= 1 and exponent.low >= 0 else None
 
 
-def _masked_bounds(left: Bounds | None, right: Bounds | None) -> Bounds | None:
-    highs = [side.high for side in (left, right) if side is not None and side.low >= 0]
-    return Bounds(0, min(highs)) if highs else None
-
-
 def _compare(call: Call) -> Tensor:
     return elementwise(call, _PAIR, BOOL)
 
@@ -109,7 +105,10 @@ _truncating_divide = _binary(_promoted)
 
 def _divide(call: Call) -> Tensor:
     if call.is_none("rounding_mode"):
-        return _true_divide(call)
+        result = _true_divide(call)
+        if scalar_type(call.args["input"]) and call.name.endswith("__"):  # `1 / x` is a reciprocal
+            result.dtype = dtypes.autocast_float32(result.dtype, call.tensor("other"), call.modes)
+        return result
     mode = call.text("rounding_mode")
     if mode is None:
         return elementwise(call, _PAIR, None)
@@ -171,11 +170,11 @@ OPS = (
     *_family("remainder", _binary(_promoted, bounds.remainder), "mod"),
     *_family("fmod", _binary(_promoted)),
     *_family("pow", _power, "pow"),
-    *_family("bitwise_and", _binary(_bitwise, _masked_bounds), "and"),
+    *_family("bitwise_and", _binary(_bitwise, bounds.masked), "and"),
     *_family("bitwise_or", _binary(_bitwise), "or"),
     *_family("bitwise_xor", _binary(_bitwise), "xor"),
     *_family("bitwise_left_shift", _binary(_bitwise), "lshift"),
-    *_family("bitwise_right_shift", _binary(_bitwise), "rshift"),
+    *_family("bitwise_right_shift", _binary(_bitwise, bounds.shifted_right), "rshift"),
     *_family("atan2 arctan2", _binary(_floating, lambda y, x: Bounds(-math.pi, math.pi))),
     *_family("copysign", _binary(_floating)),
     *_family("xlogy", _binary(_floating)),

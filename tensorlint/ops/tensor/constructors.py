@@ -184,6 +184,11 @@ def _stride(tensor: Tensor, call: Call) -> Value:
     return tuple_of(*(Scalar("int") for _ in tensor.shape))
 
 
+def _compared(call: Call) -> Value:
+    devices.combined("input", "other")(call)
+    return Scalar("bool")
+
+
 def _is_of(category: str) -> Op:
     def result(tensor: Tensor, call: Call) -> Value:
         return Const(tensor.dtype.category == category) if tensor.dtype else Scalar("bool")
@@ -235,7 +240,9 @@ OPS = (
         ("torch.Tensor",),
         "*data, device=None",
         key="tensor",
-        result=lambda call: _legacy(call, call.modes.default_dtype, devices.chosen()(call)),
+        result=lambda call: _legacy(
+            call, call.modes.default_dtype, devices.chosen(devices.of_legacy_type)(call)
+        ),
         cut=Cut.REBUILT,
         cut_if=_rebuilds,
         samples=(*_LEGACY_SAMPLES, "x", "array(2, 2)[::-1]"),
@@ -290,7 +297,7 @@ OPS = (
     Op(
         both("equal allclose"),
         "input, other, *tolerances",
-        result=lambda call: Scalar("bool"),
+        result=_compared,
         reads=(),
         samples=("f, g",),
     ),

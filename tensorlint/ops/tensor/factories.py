@@ -183,7 +183,8 @@ def _randint_shape(call: Call) -> Shape | None:
 def _normal(call: Call) -> Tensor:
     operands = [value for value in map(call.tensor, ("mean", "std")) if value]
     if not call.is_none("size"):
-        dtype, device = dtypes.chosen(dtypes.default)(call), devices.chosen()(call)
+        dtype = dtypes.chosen(dtypes.default)(call)
+        device = devices.chosen(devices.of_legacy_type)(call)
         return Tensor(Kind.TORCH, dtype, device, None, call.shape("size"), shapes.CONTIGUOUS)
     dtype = operands[0].dtype if operands else None
     device = devices.common(operands, scalars_mix=True)

@@ -156,6 +156,7 @@ def _unique(tensor: Tensor, call: Call) -> Value:
 
 def _masked_select(tensor: Tensor, call: Call) -> Tensor:
     dtypes.require_one_of(call.tensor("mask"), (BOOL,), "a mask")
+    devices.common((tensor, call.tensor("mask")))
     return beside(tensor, tensor.dtype, shapes.of_rank(1), bounds.loose(tensor.bounds))
 
 
@@ -165,6 +166,7 @@ def _multinomial(tensor: Tensor, call: Call) -> Tensor:
 
 
 def _bincount(tensor: Tensor, call: Call) -> Tensor:
+    devices.common((tensor, call.tensor("weights")))
     return beside(tensor, INT64 if call.is_none("weights") else None, shapes.of_rank(1))
 
 
@@ -219,6 +221,7 @@ OPS = (
         "input, index",
         "x, indices(1, n, k)",
         shape=shaping.same_as("index"),
+        device=devices.matching("input", "index"),
         reads=("input",),
     ),
     derived(both("masked_select"), "input, mask", _masked_select, "x, mask", "x, y"),

@@ -35,7 +35,7 @@ def _members(call: Call) -> tuple[Sequence[Tensor], Size | None]:
 def _joined(tensors: Sequence[Tensor], shape: Shape, strides: Strides) -> Tensor:
     dtype = reduce(dtypes.promote, (tensor.dtype for tensor in tensors))
     limits = bounds.stored(bounds.union(tensor.bounds for tensor in tensors), dtype)
-    device = devices.common(tensor for tensor in tensors if 0 not in tensor.shape)
+    device = devices.common(tensors)
     return Tensor(Kind.TORCH, dtype, device, None, shape, strides, limits)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.devices import ANY_GPU, Device
 from tensorlint.facts.evidence import UNRELATED_SIZES, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, show
@@ -25,7 +26,15 @@ _ELLIPSIS = "."
 def _product(call: Call, left: Tensor, right: Tensor, *more: Tensor | None) -> Tensor:
     device = devices.common((left, right, *more))
     dtype = dtypes.require_same((left, right, *more), call.modes, autocast=True)
+    if device is not None and device.type in ("cuda", ANY_GPU):
+        _require_float_on_gpu(left, right, device)
     return Tensor(Kind.TORCH, dtype, device, None, shaping.matmul(left, right), CONTIGUOUS)
+
+
+def _require_float_on_gpu(left: Tensor, right: Tensor, device: Device) -> None:
+    if left.dtype is right.dtype and left.dtype is not None and not left.dtype.carries_grad:
+        detail = f"cannot multiply {left.dtype} matrices on {device}"
+        raise Failure(Fault.DTYPE, detail, left, assumed=device.assumed)
 
 
 def _matmul(call: Call) -> Value:

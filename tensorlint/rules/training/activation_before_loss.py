@@ -16,8 +16,9 @@ net = nn.Linear(4, 3)
 loss = F.cross_entropy(net(torch.randn(8, 4)), torch.randint(3, (8,)))
 ```
 
-Limits: `log_softmax` before `cross_entropy` changes nothing, and is left alone. So is an
-activation that only some paths apply.
+Limits: the other activation, such as a sigmoid before `cross_entropy`, gives a warning.
+`log_softmax` before `cross_entropy` changes nothing, and is left alone. So is an activation that
+only some paths apply.
 """
 
 from collections.abc import Iterator
@@ -39,13 +40,23 @@ _APPLIES = {
     "binary_cross_entropy_with_logits": "sigmoid",
     "multilabel_soft_margin_loss": "sigmoid",
 }
+_SQUASHING = frozenset(_APPLIES.values())
 
 
 @RULE.on(Applied, *_APPLIES)
 def check(event: Applied, review: Review) -> Iterator[Report]:
     activation = _APPLIES[event.key]
     origin = made_only_by(event, frozenset({activation}))
-    if origin is not None and not event.context.speculative:
+    if event.context.speculative:
+        return
+    if origin is None and (other := made_only_by(event, _SQUASHING)):
+        yield Report(
+            event.site,
+            f"{subject(event)} takes raw scores, but gets values between 0 and 1",
+            f"pass the scores from before the {other.op}",
+            trail=[Step(other.site, f"{name_of(other)} gives probabilities")],
+        )
+    elif origin is not None:
         yield Report(
             event.site,
             f"{subject(event)} applies {activation} itself, but gets the output of one",
@@ -59,7 +70,7 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
 def _unwrapped(event: Applied, origin: Origin, review: Review) -> Remedy | None:
     """Only an activation written inside the loss's call is sure to serve nothing else."""
     node, activation = operand_node(event, event.args["input"]), review.event_of(origin)
-    if node is not origin.site.node or activation is None:
+    if origin.op == "exp" or node is not origin.site.node or activation is None:
         return None
     inner = operand_node(activation, activation.args["input"])
     if not isinstance(inner, ir.Name | ir.Attribute | ir.Call | ir.Subscript):
