@@ -87,6 +87,7 @@ _NOT_A_TENSOR = Convention(  # among the parameters of `forward`
     "scale temperature config cfg args mode training height width is use return ctx"
 )
 MASK = Convention("mask masks binary flag flags")  # holds only 0 and 1
+LABELS = Convention("label labels")  # holds a few small numbers
 HUE = Convention("hue")  # an angle, which wraps on purpose
 IGNORED_LABEL = Convention("ignore ignored")
 

@@ -168,7 +168,7 @@ def differ(left: Size, right: Size) -> bool:
     for monomial, factor in _terms(right):
         difference[monomial] = difference.get(monomial, 0) - factor
     terms = [term for term in difference.items() if term[1]]
-    if len(terms) == 2 and _is_whole_less_part(*sorted(terms, key=lambda term: len(str(term[0])))):
+    if len(terms) == 2 and _is_whole_less_part(*sorted(terms, reverse=True)):
         return True
     signs = {factor > 0 for monomial, factor in terms if monomial}
     # The difference is nearest to zero where each unknown is 1 and each floored quotient 0.

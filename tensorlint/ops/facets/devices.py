@@ -59,7 +59,7 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
 
 
 def _is_made_with_axes(tensor: Tensor) -> bool:
-    """`torch.ones(size)` and `from_numpy(data)` are, but `torch.tensor(rate)` and `x[i]` may not."""
+    """`torch.ones(size)` and `from_numpy(data)` are; `torch.tensor(rate)` may be 0-dim."""
     pending = [tensor]
     for value in islice(pending, _FURTHEST_MAKER):
         origin = value.origin

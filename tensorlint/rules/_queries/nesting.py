@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tensorlint import ir
+from tensorlint.events import Event
 
 
 def enclosing(source: ir.Source, node: ir.Node) -> list[ir.Node]:
@@ -16,6 +19,13 @@ def enclosing(source: ir.Source, node: ir.Node) -> list[ir.Node]:
             return path
         path.append(found)
         inside = ir.children(found)
+
+
+def code_around(event: Event) -> Iterator[ir.Node]:
+    """Every node of the function, or else of the file, in which the event happened."""
+    function = event.context.function
+    roots = (function.node,) if function is not None else event.site.source.body
+    return (node for root in roots for node in ir.walk(root))
 
 
 def _start(node: ir.Node) -> int:

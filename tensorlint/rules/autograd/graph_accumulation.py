@@ -21,26 +21,32 @@ for step in range(1000):
     total += loss.item()
 ```
 
-Limits: a loop counts as steps if it calls `backward` or runs over a `DataLoader`. A sum that is
-backpropagated later is fine.
+Limits: a loop counts as steps if it calls `backward` or runs over a `DataLoader`, and a method with
+no caller in sight as one step if it backpropagates or returns a loss. A running average that its
+object never resets is reported in any method. A sum that is backpropagated later is fine.
 """
 
 from collections.abc import Iterator
 
-from tensorlint.events import Accumulated, Applied, Backward, Called, Context, Pass
+from tensorlint import ir
+from tensorlint.events import Accumulated, Applied, Assigned, Backward, Called, Context, Event, Pass
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Seq, Value
-from tensorlint.rules._core.report import Report
+from tensorlint.mentions import last_name
+from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.lifetimes import is_reset, own_attribute, training_steps
 from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail
 
 RULE = Rule("TNS404", "graph-accumulation")
 
 _HINT = "add `.item()` or `.detach()`"
+_TOTAL = "this running total keeps the graph of every step alive"
 _RUNNING = frozenset({"add", "mul", "div", JOIN})
 
 
@@ -55,16 +61,7 @@ def check_sum(event: Applied, review: Review) -> Iterator[Report]:
     carried = [value for value in operands if _survived(value, steps, review)]
     added = [v for v in operands if isinstance(v, Tensor) and v.grad and v not in carried]
     if carried and added and not _is_needed(total.origin, review):
-        message = "this running total keeps the graph of every step alive"
-        yield Report(
-            event.site,
-            message,
-            _HINT,
-            False,
-            repr(added[0]),
-            grad_trail(added[0]),
-            evidence=added[0].assumed & Assumed.GRAD,
-        )
+        yield _kept(event, added[0], _TOTAL)
 
 
 @RULE.on(Accumulated)
@@ -77,19 +74,90 @@ def check_list(event: Accumulated, review: Review) -> Iterator[Report]:
         return
     if not any(_survived(item, steps, review) for item in values_in(event.before)):
         return  # the list starts afresh in each step
-    # The step's own `backward` does not need the list; a loss gathered from its items does.
-    gathering = [user for user in review.users(origin) if user.op in (JOIN, "stack", "cat")]
-    if not any(_is_needed(user, review) for user in gathering):
-        message = "this list keeps the graph of every step alive"
-        yield Report(
-            event.site,
-            message,
-            _HINT,
-            False,
-            repr(stored),
-            grad_trail(stored),
-            evidence=stored.assumed & Assumed.GRAD,
-        )
+    if not _is_gathered(stored, review):
+        yield _kept(event, stored, "this list keeps the graph of every step alive")
+
+
+@RULE.on(Accumulated)
+def check_kept_in_list(event: Accumulated, review: Review) -> Iterator[Report]:
+    if isinstance(event.before, Seq):
+        yield from _appended_to_self(event, event.value, review)
+
+
+@RULE.on(Called, "?.append")
+def check_kept_in_unknown(event: Called, review: Review) -> Iterator[Report]:
+    yield from _appended_to_self(event, event.arguments.values()[-1], review)
+
+
+def _appended_to_self(
+    event: Accumulated | Called, value: Value, review: Review
+) -> Iterator[Report]:
+    call, entry = event.site.node, event.context.entry
+    if not isinstance(call, ir.Call) or not isinstance(call.func, ir.Attribute) or entry is None:
+        return
+    attribute, stored = own_attribute(call.func.value, event.context), _with_graph(value)
+    if attribute is None or stored is None or entry not in review.memo(training_steps):
+        return
+    if _starts_afresh(attribute, event, review) or _is_gathered(stored, review):
+        return
+    yield _kept(event, stored, f"`{attribute.attr}` keeps the graph of every step alive")
+
+
+@RULE.on(Assigned)
+def check_kept_total(event: Assigned, review: Review) -> Iterator[Report]:
+    """`self.total += loss`, or `self.average = 0.9 * self.average + 0.1 * weight`."""
+    total, entry, source = event.value, event.context.entry, event.site.source
+    if (
+        not isinstance(total, Tensor)
+        or not total.grad
+        or entry is None
+        or source is not review.source
+    ):
+        return
+    attribute = own_attribute(event.site.node, event.context)
+    if attribute is None or total.origin is None or total.origin.op != "add":
+        return
+    statement = enclosing(source, event.site.node)[-1]
+    reads = (node for node in ir.walk(statement) if isinstance(node, ir.Attribute))
+    is_carried = any(node is not attribute and node.attr == attribute.attr for node in reads)
+    if not is_carried and not isinstance(statement, ir.AugAssign):
+        return
+    if _starts_afresh(attribute, event, review) or _is_needed(total.origin, review):
+        return
+    # A state that is reset between sequences, like a neuron's potential, is meant to have a graph.
+    if entry in review.memo(training_steps) or not is_reset(attribute, *source.body):
+        if entry.node.name != "__init__":
+            yield _kept(event, total, _TOTAL)
+
+
+def _with_graph(value: Value) -> Tensor | None:
+    options = (
+        each for item in values_in(value) for each in ancestors(item, lambda o: o.op == JOIN)
+    )
+    return next((each for each in options if isinstance(each, Tensor) and each.grad), None)
+
+
+def _starts_afresh(attribute: ir.Attribute, event: Event, review: Review) -> bool:
+    """Whether this run rebinds the attribute anywhere else."""
+    stores = (other for other in review.of(Assigned) if other.context.entry is event.context.entry)
+    places = (other.site.node for other in stores if other.holder is not None)
+    if any(place is not attribute and last_name(place) == attribute.attr for place in places):
+        return True
+    return event.context.entry is not None and is_reset(attribute, event.context.entry.node)
+
+
+def _is_gathered(stored: Tensor, review: Review) -> bool:
+    """The step's own `backward` does not need the list; a loss gathered from its items does."""
+    users = review.users(stored.origin) if stored.origin else []
+    return any(_is_needed(user, review) for user in users if user.op in (JOIN, "stack", "cat"))
+
+
+def _kept(event: Event, stored: Tensor, message: str) -> Report:
+    trail = grad_trail(stored)
+    if stored.origin is not None and stored.origin.site.line != event.site.line:
+        trail.append(Step(stored.origin.site, "this still has its graph"))
+    evidence = stored.assumed & Assumed.GRAD
+    return Report(event.site, message, _HINT, False, repr(stored), trail, evidence=evidence)
 
 
 def _backward_passes(review: Review) -> set[Pass]:

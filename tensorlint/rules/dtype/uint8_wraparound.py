@@ -24,24 +24,28 @@ spread = np.maximum(before, after) - np.minimum(before, after)
 ```
 
 Limits: an error only where the values are known; otherwise a warning. A uint8 that is subtracted
-from 1, multiplied by 255 or called a mask is taken to hold only 0 and 1. A hue, `- 128` on the way
-to int8, and `- 1` in code that tests for an ignored label are taken to wrap on purpose.
+from 1, multiplied by 255 or called a mask is taken to hold only 0 and 1. Labels that are
+only multiplied by a constant are taken to be few. A hue, `- 128` on the way to int8, and `- 1` in
+code that tests for an ignored label are taken to wrap on purpose.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
+from tensorlint import conventions, ir
+from tensorlint.conventions import Convention
 from tensorlint.events import Applied
 from tensorlint.facts.dtypes import BOOL, INT8, UINT8
-from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Scalar, Value
+from tensorlint.mentions import names_in
 from tensorlint.rules._core.edits import add_method, operand_node, written_operands
 from tensorlint.rules._core.report import Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.nesting import code_around
+from tensorlint.rules._queries.ordering import is_at_least, is_masked, starts_as_zeros
 from tensorlint.rules._queries.trails import dtype_trail
 
 RULE = Rule("TNS301", "uint8-wraparound", guard=True, fixable=True)
@@ -55,15 +59,8 @@ _WORDS = {
     "pow": "power",
     "square": "square",
 }
-_MASK = re.compile(r"mask|binary|flag", re.I)
-_HUE = re.compile(r"(\b|_)hue(\b|_)")
-_SHIFTS_LABELS = re.compile(r"([=!]=|ignore\w*\s*=)\s*25[45]\b|[=!]= ignore")
 _ANY = Bounds(0, 255)
-_UPPER = frozenset({"max", "amax", "maximum", "dilate"})
-_LOWER = frozenset({"min", "amin", "minimum", "erode"})
-_SHRINKING = frozenset(
-    {"floordiv", "remainder", "mod", "__mod__", "bitwise_and", "__and__", "and", "__rshift__"}
-)
+_IGNORED_LABELS = (254, 255)
 
 
 @RULE.on(Applied, *_WORDS)
@@ -83,6 +80,7 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         or _is_selected(event, review)
         or _is_bit_work(result, review)
         or _is_meant_to_wrap(event, right, review)
+        or _spreads_labels(event, operands[0], left if operands[0] is right else right, review)
     ):
         return
     direction = "below 0" if event.key in ("sub", "neg", "diff") else "above 255"
@@ -112,7 +110,7 @@ def _wraps(event: Applied, left: Value, right: Value | None) -> bool | None:
         if (
             a.low >= b.high
             or (isinstance(left, Const) and left.value == 1)
-            or _at_least(left, right)
+            or is_at_least(left, right)
         ):
             return False
         if event.context.branch is not None and all(
@@ -122,9 +120,11 @@ def _wraps(event: Applied, left: Value, right: Value | None) -> bool | None:
         return True if is_sure or a.high < b.low else None
     if event.key == "add":
         highest = a.high + b.high
-        if event.mutated is not None and _is_blank_slot(left) and not is_sure:
-            return False
-        if min(a.high, b.high) <= 1 or (_is_masked(left) and _is_masked(right)):
+        if event.mutated is not None and not is_sure and starts_as_zeros(left):
+            # `batch[i] += image` and `labels += region * number` fill each element once.
+            if getattr(left, "base", None) is not None or is_masked(right):
+                return False
+        if min(a.high, b.high) <= 1 or (is_masked(left) and is_masked(right)):
             return is_sure and highest > 255
     elif event.key == "mul":
         highest = a.high * b.high
@@ -143,73 +143,33 @@ def _bounds(event: Applied, value: Value) -> Bounds | None:
     if value.dtype is BOOL:
         return Bounds(0, 1)
     made = value.origin
-    if made is not None and made.inputs and value.bounds in (None, _ANY):
-        keeps_range = _method(made) in ("dilate", "erode")
-        if keeps_range or (made.op == "sub" and _at_least(made.inputs[0], made.inputs[-1])):
+    if made is not None and made.op == "sub" and made.inputs and value.bounds in (None, _ANY):
+        if is_at_least(made.inputs[0], made.inputs[-1]):
             source = _bounds(event, made.inputs[0])
             return source and Bounds(0, source.high)
-    operand = getattr(made.arguments.get("other"), "value", None) if made is not None else None
-    if made is not None and type(operand) is int and 0 <= operand <= 255:
-        if "rshift" in made.op or "right_shift" in made.op:
-            return Bounds(0, 255 >> operand)
-        if made.op.strip("_").endswith("and"):
-            return Bounds(0, operand)
     if value.bounds is not None and value.bounds[:2] != _ANY[:2]:
         return value.bounds
-    written = [node for node, operand in written_operands(event) if operand is value]
-    is_mask = event.key != "sub" and written and _MASK.search(event.site.source.text_of(written[0]))
+    is_mask = event.key != "sub" and _is_called(conventions.MASK, event, value)
     return Bounds(0, 1) if is_mask else value.bounds or _ANY
 
 
-def _is_blank_slot(value: Value) -> bool:
-    """`batch[i] += image` fills each part of a zeroed buffer once."""
-    made = value.base.origin if isinstance(value, Tensor) and value.base is not None else None
-    buffers = ancestors(value, lambda origin: origin.op in ("getitem", "setitem", JOIN))
-    return made is not None and any(v.origin and v.origin.op.startswith("zeros") for v in buffers)
-
-
-def _is_masked(value: Value | None) -> bool:
-    """A part of a blend, which is zero wherever the other part is not."""
-    origin = value.origin if value is not None else None
-    masking = ("mul", "bitwise_and", "__and__", "where")
-    return origin is not None and (origin.op in masking or _method(origin) in masking)
-
-
-def _at_least(left: Value, right: Value, depth: int = 0) -> bool:
-    if left is right or (left.cell is not None and left.cell is right.cell):
-        return depth > 0  # as the operands themselves, they are two items of one list
-    a, b = left.origin, right.origin
-    if depth > 2:
-        return False
-    if (
-        a is not None
-        and _method(a) in _UPPER
-        and any(_at_least(v, right, depth + 1) for v in a.inputs)
-    ):
-        return True
-    if (
-        b is not None
-        and _method(b) in _LOWER
-        and any(_at_least(left, v, depth + 1) for v in b.inputs)
-    ):
-        return True
-    if b is not None and b.op == "item" and b.inputs:
-        return _at_least(left, b.inputs[0], depth + 1)
-    return (
-        b is not None
-        and b.op in _SHRINKING
-        and bool(b.inputs)
-        and _at_least(left, b.inputs[0], depth + 1)
-    )
-
-
-def _method(origin: Origin) -> str:
-    return origin.name.rpartition(".")[2]
+def _is_called(convention: Convention, event: Applied, value: Value) -> bool:
+    written = (node for node, operand in written_operands(event) if operand is value)
+    return convention.fits_any(names_in(*written))
 
 
 def _is_compared(event: Applied) -> bool:
-    text = _code_around(event)
-    return " > " in text or " < " in text or " >= " in text or " <= " in text
+    """`a - b if a > b else b - a`, on single pixels."""
+    tests = (node for node in code_around(event) if isinstance(node, ir.Compare))
+    return any(op in ("<", "<=", ">", ">=") for test in tests for op in test.ops)
+
+
+def _spreads_labels(event: Applied, labels: Tensor, factor: Value | None, review: Review) -> bool:
+    """`labels * 80` makes a few classes visible; `21 * labels + guesses` is for any number."""
+    users = review.users(event.result.origin) if event.result.origin else []
+    is_scaling = event.key == "mul" and isinstance(factor, Const) and labels.bounds is None
+    is_final = all(user.op != "add" for user in users)
+    return is_scaling and is_final and _is_called(conventions.LABELS, event, labels)
 
 
 def _is_bit_work(result: Tensor, review: Review) -> bool:
@@ -225,19 +185,27 @@ def _is_bit_work(result: Tensor, review: Review) -> bool:
 def _is_meant_to_wrap(event: Applied, right: Value | None, review: Review) -> bool:
     """A hue is an angle; `- 128` may go on to int8; `- 1` makes label 0 the ignored label 255."""
     amount = getattr(right, "value", None)
-    if _HUE.search(event.site.source.text_of(event.site.node)):
+    if conventions.HUE.fits_any(names_in(event.site.node)):
         return True
     if event.key != "sub" or event.result.origin is None:
         return False
     if amount == 128:
         made = [review.event_of(user) for user in review.users(event.result.origin)]
         return bool(made) and all(m and getattr(m.result, "dtype", None) is INT8 for m in made)
-    return amount == 1 and _SHIFTS_LABELS.search(_code_around(event)) is not None
+    return amount == 1 and any(map(_ignores_a_label, code_around(event)))
 
 
-def _code_around(event: Applied) -> str:
-    function, source = event.context.function, event.site.source
-    return source.text_of(function.node) if function else source.text
+def _ignores_a_label(node: ir.Node) -> bool:
+    """`label == 255`, `label != ignore_index` or `ignore_index=255`."""
+    if not isinstance(node, ir.Compare | ir.Keyword | ir.Parameter | ir.Assign):
+        return False
+    is_named = conventions.IGNORED_LABEL.fits_any(
+        (getattr(node, "name", "") or "", *names_in(node))
+    )
+    has_number = any(getattr(part, "value", 0) in _IGNORED_LABELS for part in ir.children(node))
+    if isinstance(node, ir.Compare):
+        return node.ops[0] in ("==", "!=") and (is_named or has_number)
+    return is_named and has_number
 
 
 def _is_selected(event: Applied, review: Review) -> bool:

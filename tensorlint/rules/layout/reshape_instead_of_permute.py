@@ -49,7 +49,9 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
     if not isinstance(source, Tensor) or not isinstance(result, Tensor):
         return
     before, after = shapes.ranked(source.shape), shapes.ranked(result.shape)
-    if before is None or after is None or event.context.speculative or not _reorders(before, after):
+    if before is None or after is None or event.context.speculative:
+        return
+    if not _reorders(before, after) and not _reorders(*_tied(before, after)):
         return
     if has_unnamed_extent(source) or (after[0] == 1 and not isinstance(before[0], int)):
         return  # the code knows a size to be 1
@@ -117,6 +119,21 @@ def _pads(origin: Origin | None) -> bool:
     if origin is None or origin.op not in ("cat", "pad"):
         return False
     return origin.op == "pad" or getattr(origin.arguments.get("dim"), "value", 0) != 0
+
+
+def _tied(before: Sequence[Size], after: Sequence[Size]) -> tuple[Sequence[Size], Sequence[Size]]:
+    """Sizes that only one side names have equal products, since the reshape does not raise."""
+    lost = [size for size in before if size != 1 and size not in after]
+    new = [size for size in after if size != 1 and size not in before]
+    if shapes.elements(before) == shapes.elements(after) or all(type(n) is int for n in lost):
+        return (), ()
+    if len(new) == 1 and len(lost) > 1 and sizes.unknowns_of(new[0]):  # `heads, c // heads` as `c`
+        return before, [sizes.product(lost) if size == new[0] else size for size in after]
+    is_picture = len(before) == len(after) and len(lost) == len(new) == 2 and 3 in before
+    if is_picture and all(map(sizes.unknowns_of, lost)):  # `[h, w, 3]` as `[3, 224, 224]`
+        names = iter(new)
+        return [next(names) if size in lost else size for size in before], after
+    return (), ()
 
 
 def _reorders(before: Sequence[Size], after: Sequence[Size]) -> bool:

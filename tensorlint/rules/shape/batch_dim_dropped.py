@@ -34,20 +34,20 @@ from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
+from tensorlint.facts.shapes import Gap
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Value
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import evidence_of
-from tensorlint.rules._queries.gradients import descendants
 from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.trails import name_of, spelling, subject
 
 RULE = Rule("TNS503", "batch-dim-dropped")
 
 _SHAPE_KEEPING = frozenset(
-    {"detach", "cast", "clone", "contiguous", "relu", "dropout", "linear", JOIN}
+    {"detach", "cast", "clone", "contiguous", "relu", "dropout", "linear", "sigmoid", "tanh", JOIN}
 )
 _ELEMENTWISE = frozenset(
     {"relu", "dropout", "tanh", "sigmoid", "gelu", "cast", "contiguous", "detach"}
@@ -97,16 +97,15 @@ def check_squeeze(event: Applied, review: Review) -> Iterator[Report]:
     batch, origin = event.args.get("input"), event.result.origin
     if len(event.arguments.values()) > 1 or not isinstance(batch, Tensor) or not batch.is_torch:
         return
-    axes = shapes.ranked(batch.shape)
-    if origin is None or not axes or 1 not in axes[1:]:
+    if origin is None or 1 not in batch.shape[1:] or _has_several_samples(batch):
         return
-    if isinstance(axes[0], int) and axes[0] != 1:
-        return
-    left = sum(size != 1 for size in axes[1:])  # the rank, once a batch has one sample
-    for step in descendants(
-        review, origin, lambda source, user: source is origin or source.op in _SHAPE_KEEPING
-    ):
-        if step is not origin and _needs_more_axes(step, left):
+    left = sum(size != 1 for size in batch.shape[1:])  # the rank, once a batch has one sample
+    if batch.rank is None and (left or not isinstance(batch.shape[0], Gap)):
+        return  # only `[..., 1]`, a score for each sample, is taken to have one axis in its gap
+    if any(map(_restores_batch, review.users(origin))):
+        return  # `if x.dim() == 1: x = x.unsqueeze(0)`
+    for step, rank in _onward(origin, left, review):
+        if _needs_more_axes(step, rank):
             yield Report(
                 event.site,
                 f"{spelling(event.site)} also drops the batch axis when a batch has one sample",
@@ -117,13 +116,32 @@ def check_squeeze(event: Applied, review: Review) -> Iterator[Report]:
             return
 
 
+def _has_several_samples(batch: Tensor) -> bool:
+    return isinstance(batch.shape[0], int) and batch.shape[0] != 1
+
+
+def _restores_batch(step: Origin) -> bool:
+    return step.op == "unsqueeze" and getattr(step.arguments.get("dim"), "value", None) == 0
+
+
+def _onward(squeeze: Origin, rank: int, review: Review) -> Iterator[tuple[Origin, int]]:
+    """Each step that is given the squeezed tensor, and the rank that it then has."""
+    pending, seen = [(squeeze, rank)], {squeeze}
+    for source, rank in pending:
+        for user in review.users(source):
+            if user not in seen:
+                seen.add(user)
+                yield user, rank
+                if user.op in _SHAPE_KEEPING or user.op == "stack":
+                    pending.append((user, rank + (user.op == "stack")))
+
+
 def _needs_more_axes(step: Origin, rank: int) -> bool:
     if step.op in ("batch_norm", "cross_entropy", "nll_loss"):
         return rank < 2 and step.arguments.get("input") is step.inputs[0] and rank > 0
-    axis = step.arguments.get("dim")
-    if not isinstance(axis, Const) or type(axis.value) is not int:
-        return False
-    return axis.value >= max(rank + (step.op in _ADDS_AN_AXIS), 1)
+    given = (step.arguments.get(name) for name in ("dim", "dim0", "dim1"))
+    axes = [axis.value for axis in given if isinstance(axis, Const) and type(axis.value) is int]
+    return any(axis >= max(rank + (step.op in _ADDS_AN_AXIS), 1) for axis in axes)
 
 
 def _flattened_whole(value: Value | None) -> tuple[Origin, Tensor] | None:

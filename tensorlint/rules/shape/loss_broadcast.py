@@ -1,7 +1,8 @@
 """A column is broadcast against a row in a loss, which then compares every pair.
 
 `(N, 1)` against `(N,)` gives `(N, N)`. Nothing raises, the loss still falls, and the model learns
-to predict the mean.
+to predict the mean. So it does where a layer's `(N, 1)` meets `(N, K)`, as when a policy's
+log-probabilities are not summed over its actions.
 
 ```python
 predicted = nn.Linear(3, 1)(torch.randn(8, 3))
@@ -29,7 +30,7 @@ from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import is_loss_op, reaches_loss
-from tensorlint.rules._queries.lineage import chain, producer
+from tensorlint.rules._queries.lineage import ancestors, chain, producer
 from tensorlint.rules._queries.trails import shape_trail, subject
 
 RULE = Rule("TNS502", "loss-broadcast", guard=True)
@@ -37,6 +38,7 @@ RULE = Rule("TNS502", "loss-broadcast", guard=True)
 _DELIBERATE = frozenset(
     {"unsqueeze", "getitem", "transpose", "permute", "view", "reshape", "expand"}
 )
+_SOURCES = _DELIBERATE | {"linear"}
 
 
 @RULE.on(
@@ -58,6 +60,8 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
     in_loss = is_loss_op(event.key)
     for column, row in ((left, right), (right, left)):
         if not _has_stray_axis(column, row):
+            if in_loss and _is_stretched(column, row):
+                yield _stretched(event, column, row)
             continue
         if not in_loss and (_is_deliberate(column, row) or not _is_an_error_term(event, review)):
             continue
@@ -72,6 +76,37 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
             [*shape_trail(column), *shape_trail(row)],
             evidence=(left.assumed | right.assumed) & Assumed.SHAPE,
         )
+
+
+def _stretched(event: Applied, column: Tensor, matrix: Tensor) -> Report:
+    return Report(
+        event.site,
+        f"{subject(event)} broadcasts {shapes.show(column.shape)} against "
+        f"{shapes.show(matrix.shape)}, comparing one value with every column",
+        "reduce the wider operand over its last axis, or give both the same shape",
+        label=repr(column),
+        trail=[*shape_trail(column), *shape_trail(matrix)],
+    )
+
+
+def _is_stretched(column: Tensor, matrix: Tensor) -> bool:
+    """Whether a layer's single output for each sample meets several values for each."""
+    if column.shape[-1:] != (1,) or len(column.shape) < 2 or len(matrix.shape) < 2:
+        return False
+    width = matrix.shape[-1]
+    if isinstance(width, Gap) or width == 1 or not _is_width_of_a_layer(column):
+        return False
+    if None not in (column.rank, matrix.rank) and column.rank != matrix.rank:
+        return False
+    return sizes.differ(width, 1) or _is_width_of_a_layer(matrix)
+
+
+def _is_width_of_a_layer(tensor: Tensor) -> bool:
+    """Any other size that is not known may well be 1."""
+    width = tensor.shape[-1:]
+    origins = (value.origin for value in ancestors(tensor, lambda step: step.op not in _SOURCES))
+    weights = (step.arguments.get("weight") for step in origins if step and step.op == "linear")
+    return any(isinstance(weight, Tensor) and weight.shape[:1] == width for weight in weights)
 
 
 def _has_stray_axis(column: Tensor, row: Tensor) -> bool:

@@ -1,0 +1,158 @@
+"""Faults that real projects made, each beside the correct code that most resembles it."""
+
+import pytest
+
+from tests.analysis.support import DEFAULT_CODES, assert_expected
+
+CASES = {
+    "a CPU operand of unknown rank has axes, unless it is made from a number": """
+        def jitter(size, rate, data):
+            x = torch.zeros(8, 2, device="cuda")
+            x * torch.tensor(rate), x * data.cpu(), x * torch.ones(size).sum()
+            a = x * (2 * torch.ones(size))  # expect: TNS205 warning
+            b = x + torch.from_numpy(data).float()  # expect: TNS205 warning
+    """,
+    "CUDA refuses what the CPU allows": """
+        x, counts = torch.ones(4, 4), torch.ones(4, 4).long()
+        a = torch.cat([torch.empty(0), x]), counts @ counts, nn.LayerNorm(4)(x.half())
+        b = torch.cat([torch.empty(0), x.cuda()])  # expect: TNS205 error
+        c = counts.cuda() @ counts.cuda()  # expect: TNS303 error
+        d = nn.LayerNorm(4).cuda()(x.half().cuda())  # expect: TNS303 error
+        e = torch.equal(x.cuda(), torch.ones(4, 4))  # expect: TNS205 error
+        f = x.cuda().masked_select(torch.ones(4, 4) > 0)  # expect: TNS205 error
+    """,
+    "a default device does not reach the legacy constructor": """
+        torch.set_default_device("cuda")
+        a = torch.Tensor([1.0]).numpy(), torch.normal(0.0, 1.0, (3,)).numpy()
+        b = torch.tensor([1.0]).numpy()  # expect: TNS202
+    """,
+    "autocast runs a reciprocal in float32": """
+        half, single = torch.rand(4, 4).half().cuda(), torch.rand(4, 4).cuda()
+        with torch.autocast("cuda"):
+            inverse, halved = 1 / half, half / 2
+        a = inverse @ single
+        b = halved @ single  # expect: TNS303
+    """,
+    "video readers give uint8": """
+        import decord, imageio, mediapy
+        def changes(path):
+            video, reel = mediapy.read_video(path), decord.VideoReader(path)
+            a = video[1:] - video[:-1]  # expect: TNS301 warning
+            b = reel[1].asnumpy() - reel[0].asnumpy()  # expect: TNS301 warning
+            c = [frame * 2 for frame in imageio.get_reader(path)]  # expect: TNS301 warning
+            deep = mediapy.read_video(path, output_format="yuv")
+            return deep[1:] - deep[:-1]
+    """,
+    "regions fill a zeroed map, and few labels are scaled for display": """
+        def maps(regions, labels, image):
+            summed, stacked = np.zeros((4, 4), np.uint8), np.zeros((4, 4), np.uint8)
+            for number, region in enumerate(regions):
+                summed += (np.asarray(region) * number).astype(np.uint8)
+            for region in regions:
+                stacked += region.astype(np.uint8)  # expect: TNS301
+            labels, image = labels.astype(np.uint8), image.astype(np.uint8)
+            shown = labels * 80
+            return image * 80  # expect: TNS301
+    """,
+    "packing makes a tensor of the lengths": """
+        def pack(x, lengths):
+            longest_first = np.sort(lengths)[::-1]
+            nn.utils.rnn.pack_padded_sequence(x, longest_first.copy())
+            nn.utils.rnn.pack_padded_sequence(x, longest_first)  # expect: TNS102
+    """,
+    "sizes that a view names anew are still the axes": """
+        def sheets(sales: torch.Tensor, maps: torch.Tensor, years: int, shops: int, a: int, b: int):
+            _, _, _, _ = sales.shape
+            by_shop = sales.permute(0, 3, 1, 2)
+            kept = by_shop.view(years, shops, a * b), maps.moveaxis(1, -1).reshape(-1)
+            merged = by_shop.view(years * shops, a, b)  # expect: TNS101 warning
+            flat = maps.moveaxis(1, -1).view(-1)  # expect: TNS101 warning
+    """,
+    "sizes that a reshape names anew are still the axes": """
+        from PIL import Image
+        def attend(y, c: int):
+            b, _, t, _ = y.shape
+            right = y.transpose(1, 2).reshape(b, t, c)
+            return y.reshape(b, t, c)  # expect: TNS105
+        def load(path):
+            picture = torch.from_numpy(np.array(Image.open(path).convert("RGB")))
+            right = picture.reshape(224, 224, 3)
+            return picture.reshape(3, 224, 224)  # expect: TNS105
+    """,
+    "half of a size is not that size": """
+        def gated(x, width: int):
+            gate, value = nn.Linear(4, 2 * width)(x).chunk(2, -1)
+            right = nn.Linear(width, 4)(gate * value)
+            gate, value = nn.Linear(4, width)(x).chunk(2, -1)
+            return nn.Linear(width, 4)(gate * value)  # expect: TNS501
+    """,
+    "one output for each sample meets several targets": """
+        def losses(x, y, actions: int, outputs: int):
+            value, scores = nn.Linear(4, 1)(x), nn.Linear(4, actions)(x)
+            a = F.mse_loss(value, scores.sum(-1, keepdim=True))
+            b = F.mse_loss(nn.Linear(4, outputs)(x), y.view(-1, 1))
+            c = F.mse_loss(value, value + scores)  # expect: TNS502 warning
+            d = F.l1_loss(value, torch.rand(8, 24))  # expect: TNS502 warning
+    """,
+    "a bare squeeze of one score for each sample": """
+        def decode(steps, head):
+            scores = [nn.Linear(4, 1)(x).squeeze() for x in steps]  # expect: TNS503
+            named = [nn.Linear(4, 1)(x).squeeze(1) for x in steps]
+            return torch.stack(scores).transpose(0, 1), torch.stack(named).transpose(0, 1)
+        def pooled(x: torch.Tensor):
+            batch, channels, _ = x.shape
+            kept = x.mean(2, keepdim=True).squeeze()
+            if kept.dim() == 1:
+                kept = kept.unsqueeze(0)
+            lost = x.mean(2, keepdim=True).squeeze()  # expect: TNS503
+            return torch.cat([kept, lost], 1)
+    """,
+    "probabilities by another road": """
+        def losses(x, y):
+            a = F.cross_entropy(F.log_softmax(x, -1), y), F.cross_entropy(x.exp(), y)
+            b = F.cross_entropy(F.log_softmax(x, -1).exp(), y)  # expect: TNS702 error
+            c = F.cross_entropy(torch.sigmoid(x), y)  # expect: TNS702 warning
+    """,
+    "a method that returns a loss is one step of many": """
+        class Ranker(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.score, self.margins, self.numbers = nn.Linear(4, 1), [], []
+            def forward(self, x):
+                margin = self.score(x).mean()
+                loss = F.softplus(margin)
+                self.numbers.append(margin.item())
+                self.margins.append(margin)  # expect: TNS404
+                return loss
+        class Expert(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gate, self.penalties = nn.Linear(4, 1), []
+            def forward(self, x):
+                self.penalties.append(self.gate(x).mean())
+                return x * self.gate(x)
+    """,
+    "a running average keeps its graph, unless it is a state that is reset": """
+        class Average:
+            def __init__(self, model: nn.Module):
+                self.kept, self.cut = {}, {}
+            def update(self, model: nn.Module):
+                for name, p in model.named_parameters():
+                    self.cut[name] = 0.9 * self.cut[name] + 0.1 * p.data
+                    self.kept[name] = 0.9 * self.kept[name] + 0.1 * p  # expect: TNS404
+        class Neuron(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.synapses, self.potential = nn.Linear(4, 4), 0
+            def reset(self):
+                self.potential = 0
+            def forward(self, x):
+                self.potential = 0.9 * self.potential + self.synapses(x)
+                return self.potential
+    """,
+}
+
+
+@pytest.mark.parametrize("code", CASES.values(), ids=CASES)
+def test_exactly_the_faulty_lines_are_reported(code):
+    assert_expected(code, DEFAULT_CODES - {"TNS203"})
