@@ -11,6 +11,7 @@ from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.predicates import Condition
 from tensorlint.facts.values import Value
 from tensorlint.ir import Call
 
@@ -73,6 +74,10 @@ class Context(NamedTuple):
         return tuple.__new__(Context, (branch, *self[1:]))
 
     @property
+    def is_reportable(self) -> bool:
+        return not self.expects_errors and not self.is_provisional
+
+    @property
     def is_provisional(self) -> bool:
         """Under a condition in a first pass: the arm may not be taken with these facts."""
         return any(run.superseded and _is_tested(self.branch, run.branch) for run in self.loops)
@@ -106,6 +111,20 @@ class Failed(NamedTuple):
     failure: Failure
     result: Value  # an unknown, so that one mistake gives one finding
     layer: Instance | None
+
+
+class OnPath(NamedTuple):
+    """An op as it runs on one of the paths that made its operands.
+
+    `event` is no part of the run itself, which has the same op with what holds on every path.
+    """
+
+    site: Site
+    context: Context
+    event: Applied | Failed
+    condition: Condition
+    is_sure: bool  # no other path leads to the op
+    later: Condition  # the tests on the way from there to the op, whose outcome it leaves open
 
 
 class Called(NamedTuple):
@@ -200,6 +219,7 @@ class Missed(NamedTuple):
 Event = (
     Applied
     | Failed
+    | OnPath
     | Called
     | Constructed
     | Backward

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from tensorlint.facts.lineage import Site
+from tensorlint.facts.sites import Site
 
 
 class Basis(enum.Enum):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tensorlint.facts import shapes, sizes
+from tensorlint.facts import predicates, shapes, sizes
+from tensorlint.facts.alternatives import conditions_of, keep, on_path
 from tensorlint.facts.devices import GPU_CHOSEN, Device, device_of
 from tensorlint.facts.evidence import PROVED, Basis, Evidence
 from tensorlint.facts.lineage import JOIN, PARAMETER, Origin
@@ -39,6 +40,17 @@ def join(left: Value, right: Value, depth: int = 0) -> Value:
     """Returns `left` itself when it already covers `right` and has no lineage to add."""
     if left is right:
         return left
+    joined = _join(left, right, depth)
+    if (left.alternatives or right.alternatives) and isinstance(joined, Tensor):
+        found = []
+        for condition in conditions_of((left, right)):
+            path = predicates.as_path(condition)
+            found.append((condition, _join(on_path(left, path), on_path(right, path), depth)))
+        keep(joined, found)
+    return joined
+
+
+def _join(left: Value, right: Value, depth: int) -> Value:
     if isinstance(left, Tensor) and isinstance(right, Tensor):
         return _join_tensors(left, right)
     if isinstance(left, Const) and isinstance(right, Const) and _same_literal(left, right):

@@ -5,22 +5,9 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from tensorlint.facts.sites import Site as Site
 from tensorlint.facts.values import Value
-from tensorlint.ir import Node, Source
-
-
-class Site(NamedTuple):
-    """A place in the code, and the chain of calls that led there."""
-
-    source: Source
-    node: Node
-    caller: Site | None
-
-    @property
-    def line(self) -> int:
-        return self.source.position(self.node.start)[0]
 
 
 class Cut(enum.Enum):

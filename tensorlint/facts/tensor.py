@@ -50,7 +50,6 @@ class Tensor(Value):
     members: tuple[Tensor, ...] = ()  # the parameters it stands for, in `model.parameters()`
     members_of: Value | None = None  # ... and their module, which may have more out of sight
     stands_for_some = False  # ... of which it is only an unknown part
-    variant: tuple[Tensor, object] | None = None  # its layout on one path, and where that holds
     columns: dict[str, Tensor] | None = None  # of a data frame, as far as they are known
     _as_size: Size | None = None
 
@@ -77,8 +76,14 @@ class Tensor(Value):
     def but(self, **facets: Any) -> Tensor:
         """A copy with some facets changed. It keeps the origin, and is not an alias."""
         copy = Tensor.__new__(Tensor)
-        copy.__dict__.update(self.__dict__, cell=None, _as_size=None, variant=None, members=())
+        copy.__dict__.update(self.__dict__, cell=None, _as_size=None, alternatives=(), members=())
         copy.__dict__.update(facets)
+        if self.alternatives and _GEOMETRY.isdisjoint(facets):
+            copy.alternatives = tuple(
+                (condition, value.but(**facets))
+                for condition, value in self.alternatives
+                if isinstance(value, Tensor)
+            )
         return copy
 
     @property
@@ -125,6 +130,8 @@ class Tensor(Value):
         return text + ", requires grad" * bool(self.grad)
 
 
+# A change of any other facet holds on every path alike.
+_GEOMETRY = frozenset({"shape", "strides", "alternatives"})
 _KIND_NAMES = {Kind.NUMPY: "ndarray", Kind.PANDAS: "pandas", Kind.IMAGE: "image"}
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tensorlint.facts import sizes
 from tensorlint.facts.evidence import Evidence
+from tensorlint.facts.predicates import Condition, Predicate
 from tensorlint.facts.sizes import Size
 from tensorlint.ir import LiteralValue
 
@@ -22,15 +23,21 @@ class Value:
     cell: Cell | None = None  # shared by all versions of something that was changed in place
     origin: Origin | None = None
     has_identity = False  # objects and callables: a join keeps each as an option
+    alternatives: tuple[tuple[Condition, Value], ...] = ()  # what it is on single paths
+    predicate: Predicate | None = None  # what its truth says, if it is the result of a test
+
+    @property
+    def first_version(self) -> Value:
+        return self if self.cell is None else self.cell.first or self
 
 
 class Cell:
     """One slot of the heap. None means that nothing has been stored."""
 
-    __slots__ = ("value",)
+    __slots__ = ("first", "value")
 
     def __init__(self, value: Value | None = None) -> None:
-        self.value = value
+        self.first = self.value = value
 
 
 def current(value: Value) -> Value:
@@ -195,10 +202,13 @@ class Test(Scalar):
 
     __test__ = False  # for pytest
 
-    def __init__(self, if_true: Lessons = (), if_false: Lessons = ()) -> None:
+    def __init__(
+        self, if_true: Lessons = (), if_false: Lessons = (), predicate: Predicate | None = None
+    ) -> None:
         super().__init__("bool")
         self.if_true = if_true
         self.if_false = if_false
+        self.predicate = predicate
 
 
 class Rank(Scalar):

@@ -11,6 +11,7 @@ from tensorlint.facts.devices import some_gpu
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
+from tensorlint.facts.predicates import START
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.interpreter import Interpreter
@@ -31,6 +32,7 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
     for statement in source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
         vm.execute((statement,))
+    vm.path = START
     _forget_rebound_globals(vm)
     done = set(vm.wrappers)
     while pending := [value for node, value in vm.defined.items() if node not in done]:

@@ -7,30 +7,31 @@ from collections.abc import Callable, Sequence
 from tensorlint import ir
 from tensorlint.events import Branch
 from tensorlint.facts.heap import Changes
-from tensorlint.facts.join import join
+from tensorlint.facts.meeting import meet
 from tensorlint.facts.modes import Modes
-from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.predicates import Condition, Path, parted
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Snapshot
 from tensorlint.interpreter.state import State
 
 
 def capture(vm: State, mark: int) -> Snapshot:
-    return Snapshot(vm.frame.scope.vars, vm.heap.changes(mark), vm.modes)
+    return Snapshot(vm.frame.scope.vars, vm.heap.changes(mark), vm.modes, vm.path)
 
 
 def fork(vm: State, arms: Sequence[Callable[[], bool]], test: ir.Expr | None = None) -> bool:
     """Each arm says whether control reaches its end; so does the result, of any arm."""
-    scope, context, modes = vm.frame.scope, vm.context, vm.modes
+    scope, context, modes, path = vm.frame.scope, vm.context, vm.modes, vm.path
     entry, mark = scope.vars, vm.heap.mark()
     ends, site = [], None if test is None else vm.site(test)
     for arm in arms:
-        scope.vars, vm.modes = entry.copy(), modes
+        scope.vars, vm.modes, vm.path = entry.copy(), modes, path
         vm.context = context.within(Branch(context.branch, site))
         if arm():
             ends.append(capture(vm, mark))
         vm.heap.undo(mark)
-    scope.vars, vm.context, vm.modes = entry, context, modes
+    scope.vars, vm.context, vm.modes, vm.path = entry, context, modes, path
     if ends:
         merge(vm, ends)
     return bool(ends)
@@ -38,36 +39,42 @@ def fork(vm: State, arms: Sequence[Callable[[], bool]], test: ir.Expr | None = N
 
 def choose(
     vm: State, arms: Sequence[Callable[[], Value]], test: ir.Expr | None = None
-) -> list[Value]:
+) -> tuple[list[Condition], list[Value]]:
     """Fork over arms that each give a value."""
+    paths: list[Path] = []
     results: list[Value] = []
 
     def collecting(arm: Callable[[], Value]) -> Callable[[], bool]:
         def run() -> bool:
             results.append(arm())
+            paths.append(vm.path)
             return True
 
         return run
 
     fork(vm, [collecting(arm) for arm in arms], test)
-    return results
+    return parted(paths)[1], results
 
 
 def merge(vm: State, ends: Sequence[Snapshot]) -> None:
     """Continue from any of `ends`. The heap must be back at the mark they were captured from."""
     merged = ends[0].vars
+    vm.path, conditions = parted([end.path for end in ends])
     if len(ends) > 1:
         merged = merged.copy()
-        for index, other in enumerate(ends[1:]):
+        differing: dict[str, None] = {}
+        for other in ends[1:]:
             for name, theirs in other.vars.items():
-                ours = merged.get(name)
-                if ours is None:
-                    merged[name] = theirs
-                elif ours is not theirs:
-                    ours = as_left(ours, ends[0].changes) if index == 0 else ours
-                    merged[name] = _join_variable(vm, ours, as_left(theirs, other.changes))
+                ours = merged.setdefault(name, theirs)
+                # The heap merges the versions of one thing.
+                if ours is not theirs and (ours.cell is None or ours.cell is not theirs.cell):
+                    differing[name] = None
+        for name in differing:
+            having = [at for at, end in enumerate(ends) if name in end.vars]
+            values = [as_left(ends[at].vars[name], ends[at].changes) for at in having]
+            merged[name] = meet([conditions[at] for at in having], values)
     vm.frame.scope.vars = merged
-    merge_heaps(vm, [end.changes for end in ends])
+    merge_heaps(vm, [end.changes for end in ends], conditions)
     vm.modes = _join_modes([end.modes for end in ends])
 
 
@@ -76,7 +83,7 @@ def as_left(value: Value, changes: Changes) -> Value:
     return value if value.cell is None else changes.get(value.cell) or current(value)
 
 
-def merge_heaps(vm: State, paths: Sequence[Changes]) -> None:
+def merge_heaps(vm: State, paths: Sequence[Changes], conditions: Sequence[Condition]) -> None:
     write = vm.heap.write
     if len(paths) == 1:
         for cell, value in paths[0].items():
@@ -90,13 +97,13 @@ def merge_heaps(vm: State, paths: Sequence[Changes]) -> None:
         is_version = before is not None and before.cell is cell
         if is_version and isinstance(before, Unknown) and not all(cell in path for path in paths):
             continue  # what one arm found an unknown to be says nothing of the others
-        joined = None
-        for path in paths:
-            value = path.get(cell, before)
-            if value is not None and value is not joined:
-                if joined is not None and not is_version and value.cell is not joined.cell:
-                    value = as_left(value, path)
-                joined = value if joined is None else join(joined, value)
+        having = [at for at, path in enumerate(paths) if path.get(cell, before) is not None]
+        values = [value for path in paths if (value := path.get(cell, before)) is not None]
+        joined = values[0] if values else None
+        if any(value is not joined for value in values):
+            if not is_version and any(value.cell is not values[0].cell for value in values):
+                values = [as_left(v, paths[at]) for at, v in zip(having, values, strict=True)]
+            joined = meet([conditions[at] for at in having], values)
         if is_version and joined is not None:
             if joined.cell not in (None, cell) or joined is before:
                 continue
@@ -106,21 +113,6 @@ def merge_heaps(vm: State, paths: Sequence[Changes]) -> None:
         merged[cell] = joined
     for cell, value in merged.items():
         write(cell, value)
-
-
-def _join_variable(vm: State, ours: Value, theirs: Value) -> Value:
-    if ours.cell is not None and ours.cell is theirs.cell:
-        return ours  # versions of one thing, which the heap merges
-    joined = join(ours, theirs)
-    if isinstance(joined, Tensor) and joined.strides is None and joined.kind is Kind.TORCH:
-        disordered = [
-            side
-            for side in (ours, theirs)
-            if isinstance(side, Tensor) and type(side.strides) is tuple
-        ]
-        if len(disordered) == 1 and joined is not ours:
-            joined.variant = (disordered[0], vm.context.branch)
-    return joined
 
 
 def _join_modes(paths: Sequence[Modes]) -> Modes:

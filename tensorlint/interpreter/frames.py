@@ -9,6 +9,7 @@ from tensorlint.facts.heap import Changes
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Function, Scope
+from tensorlint.facts.predicates import Path
 from tensorlint.facts.values import Value
 
 
@@ -18,6 +19,7 @@ class Snapshot(NamedTuple):
     vars: dict[str, Value]
     changes: Changes
     modes: Modes
+    path: Path
 
 
 class LoopExits:
@@ -58,6 +60,6 @@ class Frame:
         self.branch = branch  # the caller's, so that the function's own conditions can be told
         self.outer_names: tuple[str, ...] = ()  # declared `global` or `nonlocal` so far
         self.loop: LoopExits | None = None
-        self.returns: list[tuple[Value, Changes | None]] = []
+        self.returns: list[tuple[Value, Changes | None, Path]] = []
         self.yields: list[Value] = []
         self.modes_at_yield: Modes | None = None

@@ -9,6 +9,7 @@ from tensorlint import ir
 from tensorlint.events import Context
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import ProjectModule, Scope
+from tensorlint.facts.predicates import START
 from tensorlint.facts.values import Const, Dict, External, Scalar, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.state import State
@@ -90,19 +91,18 @@ class LazyScope(Scope):
         vm = self._vm
         if statement is None or vm.importer.depth > _DEEPEST_IMPORT:
             return Unknown("bound more than once in another file", name=name)
-        saved = vm.frame, vm.context, vm.modes
-        mark, events = vm.heap.mark(), len(vm.events)
+        saved = vm.frame, vm.context, vm.modes, vm.path, vm.events
+        mark = vm.heap.mark()
         # Its faults are its own file's to report, and its effects belong to no branch of ours.
         vm.frame = Frame(self, None, None, mark, None)
-        vm.context, vm.modes = Context(), Modes()
+        vm.context, vm.modes, vm.path, vm.events = Context(), Modes(), START, []
         vm.importer.depth += 1
         outer_vars, self.vars = self.vars, {}
         vm.execute((statement,))
         value, self.vars = self.vars.get(name), outer_vars
         vm.importer.depth -= 1
-        vm.frame, vm.context, vm.modes = saved
+        vm.frame, vm.context, vm.modes, vm.path, vm.events = saved
         vm.heap.commit(mark)
-        del vm.events[events:]
         value = current(value or Unknown("not bound", name=name))
         is_empty = isinstance(value, Seq | Dict) and numbers.truth(value) is False
         return Unknown("a container that other code fills") if is_empty else value

@@ -15,6 +15,7 @@ from tensorlint.facts.heap import Heap
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Scope
+from tensorlint.facts.predicates import START
 from tensorlint.facts.values import Value
 from tensorlint.interpreter.budget import Budget
 from tensorlint.interpreter.frames import Frame
@@ -43,6 +44,7 @@ class State(Machine):
         self.heap = Heap()
         self.modes = Modes()
         self.context = Context()
+        self.path = START
         self.events: list[Event] = []
         self.budget = Budget()
         self.globals = Scope(source)

@@ -11,6 +11,7 @@ from tensorlint.facts.heap import Heap
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Instance
+from tensorlint.facts.predicates import Path
 from tensorlint.facts.values import Seq, Unknown, Value
 
 
@@ -18,6 +19,7 @@ class Machine(Protocol):
     heap: Heap
     modes: Modes
     context: Context
+    path: Path
     events: list[Event]
 
     def note_work(self) -> None:

@@ -33,6 +33,7 @@ from tensorlint.library import weights
 from tensorlint.library.classes import LAYER, MODULE, UNSEEN_MODEL
 from tensorlint.library.machine import MODELS, Machine, Model, first, last, methods, receiver
 from tensorlint.library.numbers import key_of, truth
+from tensorlint.library.paths import Operands, follow_paths
 from tensorlint.library.rows import (
     assume_if_conditional,
     run_row,
@@ -42,7 +43,7 @@ from tensorlint.library.rows import (
 )
 from tensorlint.ops import tables
 from tensorlint.ops.apply import size_evidence
-from tensorlint.ops.call import Call
+from tensorlint.ops.call import Call, as_tensor
 from tensorlint.ops.model import Layer
 from tensorlint.ops.signature import bind
 
@@ -314,41 +315,38 @@ def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if isinstance(head, Tensor) and head.kind not in (Kind.TORCH, Kind.MAYBE):
         return unknown_result("the output of something that takes arrays", values, site)
     args = {"input": head, "weight": own}
-    failure = _unseen_failure(vm, head, own) if isinstance(head, Tensor) else None
-    if failure is not None:
-        lost = unknown_result("the model fails", values, site)
-        vm.events.append(
-            Failed(
-                site,
-                vm.context,
-                vm.modes,
-                "model",
-                UNSEEN_MODEL,
-                args,
-                given,
-                failure,
-                lost,
-                module,
-            )
-        )
-        return lost
+
+    def run(chosen: Operands) -> Applied | Failed:
+        event = site, vm.context, vm.modes, "model", UNSEEN_MODEL, chosen, given
+        head, weight = chosen["input"], as_tensor(chosen["weight"]) or own
+        failure = _unseen_failure(vm, head, weight) if isinstance(head, Tensor) else None
+        if failure is not None:
+            return Failed(*event, failure, unknown_result("the model fails", values, site), module)
+        used = [weight if tensor is own else tensor for tensor in weights.parameters(module)]
+        sources = [*used, *traced_values([head, *values[1:]])]
+        return Applied(*event, _unseen_output(vm, chosen, weight, sources, site), None, module)
+
+    vm.events.append(event := run(args))
+    if isinstance(event, Applied):
+        follow_paths(vm, args, event.result, run)
+    return event.result
+
+
+def _unseen_output(
+    vm: Machine, args: Operands, own: Tensor, sources: list[Value], site: Site
+) -> Tensor:
+    head = args["input"]
     result = Tensor(Kind.TORCH, None, own.device, assumed=_output_evidence(site))
     if own.device is None:
         result.device = head.device if isinstance(head, Tensor) else None
         if isinstance(head, Unknown) and head.role in (Role.ARGUMENT, Role.MODULE_INPUT):
             result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
-    sources = [*weights.parameters(module), *traced_values(values)]
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}
     result.grad = True if True in needs else None if None in needs else False
     if vm.modes.grad is not True and result.grad is not False:
         result.grad = vm.modes.grad
     cut = Cut.NO_GRAD if vm.modes.grad is False else None
     result.origin = Origin(UNKNOWN_MODEL, UNSEEN_MODEL, site, tuple(sources), args, cut)
-    vm.events.append(
-        Applied(
-            site, vm.context, vm.modes, "model", UNSEEN_MODEL, args, given, result, None, module
-        )
-    )
     return result
 
 

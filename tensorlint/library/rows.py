@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from tensorlint.events import Applied, Failed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
-from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import OPAQUE, Origin, Site
 from tensorlint.facts.objects import Instance
-from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Seq, Unknown, Value, current
 from tensorlint.library.machine import Machine
+from tensorlint.library.paths import Operands, follow_paths
 from tensorlint.ops import tables
 from tensorlint.ops.apply import CAST, apply
 from tensorlint.ops.call import Call
@@ -21,7 +21,6 @@ from tensorlint.ops.model import Op
 from tensorlint.ops.signature import bind
 
 _DEEPEST = 4
-_KEEPS_VARIANT = frozenset({"getitem", "view", "transpose", "permute", "unsqueeze", "detach"})
 # These are faults of whatever the operand is: it got the offending facts from torch methods.
 _FAULTS_OF_ANY_KIND = frozenset({Fault.NUMPY, Fault.DEVICE})
 
@@ -60,39 +59,37 @@ def run_row(
     for parameter, value in args.items():
         if type(value) is not Const:
             args[parameter] = settled(value)
-    outcome = apply(op, Call(name, args, vm.modes), site, tentative=tentative)
-    first = args.get("input")
-    if isinstance(first, Tensor) and first.variant and op.key in _KEEPS_VARIANT:
-        outcome = _with_variant(vm, op, Call(name, args, vm.modes), first.variant, outcome, site)
-    if isinstance(outcome, Failure):
-        result = unknown_result(f"`{op.key}` fails", list(args.values()), site, op.key)
-        is_universal = outcome.fault in _FAULTS_OF_ANY_KIND or op.key == "reshape"
-        if not tentative or is_universal:
-            vm.events.append(
-                Failed(
-                    site,
-                    vm.context,
-                    vm.modes,
-                    op.key,
-                    name,
-                    args,
-                    arguments,
-                    outcome,
-                    result,
-                    layer,
-                )
-            )
-        return result
-    if vm.context.gpu_assumed and op.key == CAST and isinstance(outcome, Tensor):
-        outcome.device = assume_if_conditional(vm, outcome.device)
-    mutated = args.get(op.mutates) if op.mutates else None
-    if isinstance(mutated, Tensor) and isinstance(outcome, Tensor):
-        vm.heap.replace(mutated, outcome)
-        _spread_write(vm, mutated, outcome)
-    vm.events.append(
-        Applied(site, vm.context, vm.modes, op.key, name, args, arguments, outcome, mutated, layer)
-    )
-    return outcome
+
+    def run(given: Operands) -> Applied | Failed:
+        outcome = apply(op, Call(name, given, vm.modes), site, tentative=is_tentative(given))
+        head = site, vm.context, vm.modes, op.key, name, given, arguments
+        if isinstance(outcome, Failure):
+            lost = unknown_result(f"`{op.key}` fails", list(given.values()), site, op.key)
+            return Failed(*head, outcome, lost, layer)
+        if vm.context.gpu_assumed and op.key == CAST and isinstance(outcome, Tensor):
+            outcome.device = assume_if_conditional(vm, outcome.device)
+        return Applied(*head, outcome, given.get(op.mutates) if op.mutates else None, layer)
+
+    def is_tentative(given: Mapping[str, Value]) -> bool:
+        return tentative and not any(
+            value is not args[key] and isinstance(value, Tensor) and value.kind is Kind.TORCH
+            for key, value in given.items()
+        )
+
+    def counts(event: Applied | Failed) -> bool:
+        if type(event) is not Failed or not is_tentative(event.args):
+            return True
+        return event.failure.fault in _FAULTS_OF_ANY_KIND or op.key == "reshape"
+
+    event = run(args)
+    if counts(event):
+        vm.events.append(event)
+    if type(event) is Applied:
+        follow_paths(vm, args, event.result, run, counts)
+        if isinstance(event.mutated, Tensor) and isinstance(event.result, Tensor):
+            vm.heap.replace(event.mutated, event.result)
+            _spread_write(vm, event.mutated, event.result)
+    return event.result
 
 
 def assume_if_conditional(vm: Machine, device: Device | None) -> Device | None:
@@ -163,25 +160,3 @@ def _spread_write(vm: Machine, before: Tensor, after: Tensor) -> None:
         gains_grad = after.grad is not False and owner.grad is False and owner.kind is after.kind
         if owner.bounds is not None or gains_grad:
             vm.heap.replace(owner, owner.but(bounds=None, grad=None if gains_grad else owner.grad))
-
-
-def _with_variant(
-    vm: Machine,
-    op: Op,
-    call: Call,
-    variant: tuple[Tensor, object],
-    outcome: Value | Failure,
-    site: Site,
-) -> Value | Failure:
-    """Follow the one path that left the input's strides out of order, while it is sure to apply."""
-    tensor, branch = variant
-    if branch is not vm.context.branch or not isinstance(outcome, Tensor):
-        return outcome
-    on_path = apply(op, Call(call.name, {**call.args, "input": tensor}, call.modes), site)
-    if isinstance(on_path, Failure):
-        if on_path.fault is Fault.VIEW:
-            on_path.assumed = Evidence(Basis.ONE_PATH, "the path that reorders it is taken")
-            return on_path
-    elif isinstance(on_path, Tensor) and isinstance(on_path.strides, tuple):
-        outcome.variant = (on_path, branch)
-    return outcome

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlint.facts import shapes
+from tensorlint.facts.alternatives import keep
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, Device
 from tensorlint.facts.lineage import Origin, Site
@@ -53,10 +54,15 @@ def learn_rank(vm: Machine, tensor: Tensor, rank: int) -> Tensor:
     if geometry is None or geometry[0] is tensor.shape:
         return tensor
     ranked = tensor.but(shape=geometry[0], strides=geometry[1])
-    if tensor.variant is not None:
-        other, branch = tensor.variant
-        on_path = shapes.with_rank(other.shape, other.strides, rank)
-        ranked.variant = on_path and (other.but(shape=on_path[0], strides=on_path[1]), branch)
+    keep(
+        ranked,
+        [
+            (condition, other.but(shape=its[0], strides=its[1]))
+            for condition, other in tensor.alternatives
+            if isinstance(other, Tensor)
+            and (its := shapes.with_rank(other.shape, other.strides, rank))
+        ],
+    )
     if current(tensor) is tensor:
         vm.heap.replace(tensor, ranked)
     return ranked

@@ -7,6 +7,7 @@ from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.predicates import Predicate, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     Const,
@@ -42,9 +43,11 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
         return Const(True in outcomes)
     kinds = {_KINDS.get(type.name) if isinstance(type, External) else None for type in types}
     if_true = _becomes(vm, value, next(iter(kinds)) if len(kinds) == 1 else None)
+    names = tuple(type.name if isinstance(type, External) else type for type in types)
+    predicate = Predicate(Question(value.first_version, names))
     if Kind.TORCH in kinds:
-        return Test(if_true if len(kinds) == 1 else (), _becomes(vm, value, None))
-    return Test(if_true, ())
+        return Test(if_true if len(kinds) == 1 else (), _becomes(vm, value, None), predicate)
+    return Test(if_true, (), predicate)
 
 
 @models("torch.is_tensor")

@@ -121,6 +121,8 @@ def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative
     if result.device is not None and result.device.assumed:
         result.device = result.device.at(origin.site)
     result.origin = origin
+    if result.alternatives:
+        result.alternatives = ()  # an operand's, where the row copied one
 
 
 def size_evidence(*values: Value) -> Evidence | None:

@@ -19,10 +19,9 @@ ALLOWED = {
     "rules": {*BASE, "facts", "events"},
 }
 # A value has an origin, whose inputs are values. An unknown may be a tensor, whose device and
-# dtype are values. Any of them may rest on evidence, which names a site.
+# dtype are values.
 VALUE_TYPES = {
-    f"tensorlint.facts.{name}"
-    for name in ("values", "lineage", "tensor", "devices", "dtypes", "evidence")
+    f"tensorlint.facts.{name}" for name in ("values", "lineage", "tensor", "devices", "dtypes")
 }
 
 

@@ -8,13 +8,13 @@ from tensorlint.facts.join import join_all
 from tensorlint.facts.objects import Scope
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
-from tensorlint.interpreter.control.conditions import learn
 from tensorlint.interpreter.control.loops import should_unroll
+from tensorlint.interpreter.control.questions import learn, outcome_of
 from tensorlint.interpreter.control.targets import assign
 from tensorlint.interpreter.flow import fork
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
-from tensorlint.library.numbers import sequence_of, truth
+from tensorlint.library.numbers import sequence_of
 
 
 class _Collected:
@@ -80,11 +80,11 @@ def _filter(
     test = vm.evaluate(tests[0])
 
     def kept() -> bool:
-        learn(test, True)
+        learn(vm, test, True, tests[0])
         _filter(vm, node, index, tests[1:], collected)
         return True
 
-    outcome = truth(test)
+    outcome = outcome_of(vm, test)
     if outcome is None:
         collected.is_exact = False
         fork(vm, (kept, lambda: True), tests[0])

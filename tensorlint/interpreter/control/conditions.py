@@ -10,8 +10,22 @@ from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.join import join, join_all, prefer_gpu
+from tensorlint.facts.meeting import meet
+from tensorlint.facts.predicates import all_of
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import NONE, Const, Lessons, OneOf, Rank, Test, Unknown, Value, current
+from tensorlint.facts.values import (
+    NONE,
+    Const,
+    Lessons,
+    OneOf,
+    Rank,
+    Scalar,
+    Test,
+    Unknown,
+    Value,
+    current,
+)
+from tensorlint.interpreter.control.questions import learn, of_comparison, outcome_of, predicate_of
 from tensorlint.interpreter.flow import choose
 from tensorlint.interpreter.objects import operators
 from tensorlint.interpreter.state import State
@@ -21,12 +35,6 @@ from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
 from tensorlint.mentions import names_in
 
 _Result = TypeVar("_Result")
-
-
-def learn(test: Value, outcome: bool) -> None:
-    if isinstance(test, Test):
-        for teach in test.if_true if outcome else test.if_false:
-            teach()
 
 
 def gpu_assumption(test: Value) -> Evidence | None:
@@ -49,27 +57,27 @@ def negated(value: Value) -> Value:
     outcome = truth(value)
     if outcome is not None:
         return Const(not outcome, gpu_assumption(value))
-    return Test(value.if_false, value.if_true) if isinstance(value, Test) else Test()
+    return Test(_lessons(value, False), _lessons(value, True), predicate_of(value).expecting(False))
 
 
 def conditional(vm: State, node: ir.IfExp) -> Value:
     test = vm.evaluate(node.test)
-    outcome = truth(test)
+    outcome = outcome_of(vm, test)
     if outcome is not None:
         value = under(vm, test, lambda: vm.evaluate(node.body if outcome else node.orelse))
         return _assumed(value, evidence) if (evidence := gpu_assumption(test)) else value
 
     def arm(outcome: bool, expression: ir.Expr) -> Callable[[], Value]:
         def run() -> Value:
-            learn(test, outcome)
+            learn(vm, test, outcome, node.test)
             return vm.evaluate(expression)
 
         return run
 
-    left, right = choose(vm, (arm(True, node.body), arm(False, node.orelse)), node.test)
-    if isinstance(left, Device) or isinstance(right, Device):
-        return prefer_gpu(left, right) or join(left, right)
-    return join(left, right)
+    arms = arm(True, node.body), arm(False, node.orelse)
+    conditions, values = choose(vm, arms, node.test)
+    is_device = any(isinstance(value, Device) for value in values)
+    return (prefer_gpu(*values) if is_device else None) or meet(conditions, values)
 
 
 def _assumed(value: Value, evidence: Evidence) -> Value:
@@ -91,7 +99,7 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
     head = vm.evaluate(operands[0])
     if len(operands) == 1:
         return head
-    outcome = truth(head)
+    outcome = outcome_of(vm, head)
     if outcome is not None and outcome is not is_and:
         return head
     if outcome is not None:
@@ -100,21 +108,30 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return head if is_whole and truth(rest) is None else rest
 
     def go_on() -> Value:
-        learn(head, is_and)
+        learn(vm, head, is_and, operands[0])
         return _short_circuit(vm, is_and, operands[1:])
 
-    rest = choose(vm, (go_on, lambda: head), operands[0])[0] if isinstance(head, Test) else go_on()
+    path = vm.path
+    if isinstance(head, Test):
+        rest = choose(vm, (go_on, lambda: head), operands[0])[1][0]
+    else:
+        rest, vm.path = go_on(), path
     if gpu_assumption(rest) and _asks_for_gpu(operands[:1]):
         return rest
     if truth(rest) is (not is_and) and (is_and or isinstance(head, Test)):
         return (
             Const(not is_and) if isinstance(rest, Const) and rest.value is (not is_and) else Test()
         )
+    parts = (predicate_of(part).expecting(is_and) for part in (head, rest) if truth(part) is None)
+    predicate = all_of(*parts).expecting(is_and) if truth(rest) in (None, is_and) else None
     if isinstance(head, Test) or isinstance(rest, Test):
         both = (*_lessons(head, is_and), *_lessons(rest, is_and))
         if isinstance(rest, Test | Const | Unknown):
-            return Test(both, ()) if is_and else Test((), both)
-    return join(head if is_and else _present(head), rest)
+            return Test(both, (), predicate) if is_and else Test((), both, predicate)
+    joined = join(head if is_and else _present(head), rest)
+    if isinstance(joined, Unknown | Scalar) and joined is not head and joined is not rest:
+        joined.predicate = predicate
+    return joined
 
 
 def _asks_for_gpu(operands: tuple[ir.Expr, ...]) -> bool:
@@ -144,12 +161,14 @@ def comparison(vm: State, node: ir.Compare) -> Value:
     outcome = numbers.compare(op, left, right)
     if outcome is not None:
         return outcome
+    test: Value = Test()
     if op in ("is", "is not", "==", "!="):
         test = _equality(vm, node.left, left, right)
-        return test if op in ("is", "==") else negated(test)
-    if op in operators.COMPARISONS and (isinstance(left, Unknown) or isinstance(right, Unknown)):
-        return Unknown("a comparison of unknown values")
-    return Test()
+        test = test if op in ("is", "==") else negated(test)
+    elif op in operators.COMPARISONS and (isinstance(left, Unknown) or isinstance(right, Unknown)):
+        test = Unknown("a comparison of unknown values")
+    test.predicate = of_comparison(op, left, right)
+    return test
 
 
 def _equality(vm: State, node: ir.Expr, left: Value, right: Value) -> Value:

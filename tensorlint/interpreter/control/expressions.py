@@ -25,6 +25,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.interpreter.control import conditions
 from tensorlint.interpreter.control.comprehensions import comprehension
+from tensorlint.interpreter.control.questions import narrowed
 from tensorlint.interpreter.control.targets import assign
 from tensorlint.interpreter.imports import Deferred, forced
 from tensorlint.interpreter.objects import attributes, calls, items, methods, operators
@@ -47,9 +48,11 @@ def _name(vm: State, node: ir.Name) -> Value:
             scope = scope.parent
     if type(value) is Deferred:
         value = value.force()
-    elif type(value) is OneOf:
-        return OneOf(tuple(map(forced, value.options))) if _has_deferred(value) else value
-    return value if value.cell is None else current(value)
+    elif type(value) is OneOf and _has_deferred(value):
+        return OneOf(tuple(map(forced, value.options)))
+    if value.cell is not None:
+        value = current(value)
+    return forced(narrowed(vm, value)) if value.alternatives else value
 
 
 def _has_deferred(value: OneOf) -> bool:
@@ -66,7 +69,8 @@ def _constant(vm: State, node: ir.Constant) -> Value:
 
 
 def _attribute(vm: State, node: ir.Attribute) -> Value:
-    return attributes.read(vm, vm.evaluate(node.value), node.attr, vm.site(node))
+    value = attributes.read(vm, vm.evaluate(node.value), node.attr, vm.site(node))
+    return narrowed(vm, value) if value.alternatives else value
 
 
 def _call(vm: State, node: ir.Call) -> Value:

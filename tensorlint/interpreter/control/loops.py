@@ -95,13 +95,13 @@ def settle(
     """
     frame, context, mark = vm.frame, vm.context, vm.heap.mark()
     outer, exits = frame.loop, LoopExits(mark, mark, vm.modes)
-    entry = Snapshot(frame.scope.vars, {}, vm.modes)
+    entry = Snapshot(frame.scope.vars, {}, vm.modes, vm.path)
     frame.loop, frame.scope.vars = exits, entry.vars.copy()
     first, first_event = Pass(site, iterable, context.branch), len(vm.events)
     vm.context = context._replace(loops=(*context.loops, first))
     alive = _run_pass(vm, exits, body)
     if alive:
-        end = capture(vm, mark)
+        end = capture(vm, mark)._replace(path=entry.path)  # its tests were of one iteration
         vm.heap.undo(mark)
         first.superseded = _is_changed(entry, end)
         merge(vm, [entry, end] if first.superseded else [end])
@@ -112,7 +112,7 @@ def settle(
             vm.context = context._replace(loops=(*context.loops, Pass(site, iterable, None)))
             exits.breaks.clear()
             alive = _run_pass(vm, exits, body)
-    frame.loop, vm.context = outer, context
+    frame.loop, vm.context, vm.path = outer, context, entry.path
     return _leave(vm, exits, alive and (orelse is None or orelse()))
 
 
@@ -130,7 +130,9 @@ def jump(vm: State, kind: str) -> None:
             (exits.breaks, exits.loop_mark) if kind == "break" else (exits.continues, exits.mark)
         )
         # Leaving a `with` on the way puts the modes back.
-        ends.append(Snapshot(vm.frame.scope.vars.copy(), vm.heap.changes(mark), exits.modes))
+        ends.append(
+            Snapshot(vm.frame.scope.vars.copy(), vm.heap.changes(mark), exits.modes, vm.path)
+        )
 
 
 def _run_pass(vm: State, exits: LoopExits, body: Callable[[], bool]) -> bool:

@@ -12,11 +12,12 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Unknown, Value, current
+from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Test, Unknown, Value, current
 from tensorlint.interpreter import hints
 from tensorlint.interpreter.control import loops
-from tensorlint.interpreter.control.conditions import learn, under
+from tensorlint.interpreter.control.conditions import under
 from tensorlint.interpreter.control.definitions import define_class, define_function
+from tensorlint.interpreter.control.questions import learn, outcome_of
 from tensorlint.interpreter.control.targets import assign, bind_name
 from tensorlint.interpreter.flow import fork
 from tensorlint.interpreter.objects import attributes, functions, items, operators
@@ -111,7 +112,7 @@ def _raise(vm: State, node: ir.Raise) -> bool:
 
 def _assert(vm: State, node: ir.Assert) -> bool:
     test = vm.evaluate(node.test)
-    learn(test, True)
+    learn(vm, test, True, node.test)
     is_type_test = isinstance(node.test, ir.Call) and last_name(node.test.func) == "isinstance"
     if is_type_test and vm.frame.caller is not None and truth(test) is False:
         return False  # the rest was not written for these arguments
@@ -133,7 +134,7 @@ def _if(vm: State, node: ir.If) -> bool:
     if last_name(node.test) == "TYPE_CHECKING":
         return vm.execute(node.body)
     test = vm.evaluate(node.test)
-    outcome = truth(test)
+    outcome = outcome_of(vm, test)
     if outcome is not None:
         return under(vm, test, lambda: vm.execute(node.body if outcome else node.orelse))
     if _only_adds_checkpointing(vm, node):
@@ -141,7 +142,7 @@ def _if(vm: State, node: ir.If) -> bool:
 
     def arm(outcome: bool, block: ir.Block) -> Callable[[], bool]:
         def run() -> bool:
-            learn(test, outcome)
+            learn(vm, test, outcome, node.test)
             return vm.execute(block)
 
         return run
@@ -164,7 +165,7 @@ def _while(vm: State, node: ir.While) -> bool:
         return vm.execute(node.orelse)
 
     def body() -> bool:
-        learn(vm.evaluate(node.test), True)
+        learn(vm, vm.evaluate(node.test), True, node.test)
         return vm.execute(node.body)
 
     def orelse() -> bool:
@@ -278,10 +279,11 @@ def _match(vm: State, node: ir.Match) -> bool:
 
     def matching(case: ir.Case) -> Callable[[], bool]:
         def run() -> bool:
+            learn(vm, Test(), True, case)
             for name in case.captures:
                 bind_name(vm, name, Unknown("captured by a pattern", name=name))
             if case.guard is not None:
-                learn(vm.evaluate(case.guard), True)
+                learn(vm, vm.evaluate(case.guard), True, case.guard)
             return vm.execute(case.body)
 
         return run

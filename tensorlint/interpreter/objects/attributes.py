@@ -10,6 +10,7 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Super, bound
+from tensorlint.facts.predicates import opaque
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     NONE,
@@ -18,8 +19,8 @@ from tensorlint.facts.values import (
     Handle,
     OneOf,
     Role,
-    Scalar,
     Seq,
+    Test,
     Unknown,
     Value,
     current,
@@ -31,6 +32,7 @@ from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
 from tensorlint.ops import tables
 
+_IS_TRAINING = opaque()  # of all the modules whose mode is not set in sight
 _ARRAY_ATTRIBUTES = frozenset({"shape", "ndim", "T", "mT", "grad", "requires_grad", "is_cuda"})
 # The parts of an unknown model's output that are computed from its parameters.
 _DIFFERENTIABLE_PARTS = frozenset({"logits", "loss", "out", "last_hidden_state", "pooler_output"})
@@ -150,7 +152,7 @@ def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) ->
         return cls
     if instance.is_module:
         if name == "training":
-            return Scalar("bool")
+            return Test(predicate=_IS_TRAINING)
         if name == "device" and (device := weights.any_parameter(instance).device) is not None:
             return device
         if name in ("weight", "bias") and weights.WEIGHTS in instance.slots:

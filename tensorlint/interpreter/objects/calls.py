@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
-from tensorlint.events import Called, Failed
+from tensorlint.events import Called, Failed, OnPath
+from tensorlint.facts import predicates
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import DType
-from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
+from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Class, Function, Instance, ModeSwitch, Partial, Super
+from tensorlint.facts.predicates import Condition
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import NONE, External, Handle, OneOf, Role, Unknown, Value, current
+from tensorlint.facts.values import External, Handle, OneOf, Role, Unknown, Value, current
 from tensorlint.interpreter.flow import choose
 from tensorlint.interpreter.objects import attributes, functions, instances, unknown_code
 from tensorlint.interpreter.state import State
@@ -48,9 +51,7 @@ def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
     if isinstance(callee, Handle):
         return vm.call_method(callee, "__call__", arguments, site)
     if isinstance(callee, OneOf):
-        return call_each(
-            vm, attributes.present(callee), lambda option: call(vm, option, arguments, site)
-        )
+        return call_each(vm, callee, lambda option: call(vm, option, arguments, site))
     if isinstance(callee, DType):
         return run_named(vm, "numpy.dtype.__call__", arguments.with_first(callee), site)
     if isinstance(callee, ModeSwitch) and isinstance(function := arguments.get(0), Function):
@@ -75,22 +76,37 @@ def _call_object(vm: State, callee: Instance, arguments: Arguments, site: Site) 
     return result
 
 
-def call_each(vm: State, options: list[Value], run: Callable[[Value], Value]) -> Value:
+def call_each(vm: State, callee: OneOf, run: Callable[[Value], Value]) -> Value:
     """Call whichever of several things it is. Objects of one class are called as one."""
+    chosen_by = {option: _only_condition(callee, option) for option in attributes.present(callee)}
+    paths = {option: predicates.supposing(vm.path, when) for option, when in chosen_by.items()}
+    options = [option for option, path in paths.items() if path is not None]
     if len(options) <= 1:
         return run(options[0]) if options else Unknown("a call of None")
     by_class = {_kind_of(option): option for option in options}
-    context, first_event = vm.context, len(vm.events)
-    vm.context = context._replace(speculative=True)
-    results = choose(vm, [lambda option=option: run(option) for option in by_class.values()])
-    vm.context = context
+    is_exact = len(by_class) == len(options)
+
+    def arm(option: Value) -> Value:
+        if is_exact:
+            vm.path = paths[option] or vm.path
+        return run(option)
+
+    context, earlier = vm.context, vm.events
+    vm.context, vm.events = context._replace(speculative=True), []
+    conditions, results = choose(vm, [partial(arm, option) for option in by_class.values()])
+    vm.context, vm.events, events = context, earlier, vm.events
     if all(isinstance(option, External) for option in options):
         # Whatever chose between `torch.ceil` and `np.ceil` also chose the argument.
-        events = [event for event in vm.events[first_event:] if type(event) is not Failed]
-        if len(vm.events) - first_event - len(events) < len(options):
-            vm.events[first_event:] = events
-    result = join_all(results) or NONE
-    return result if len(by_class) == len(options) else without_sizes(result)
+        if sum(type(event) is Failed for event in events) < len(options):
+            events = [event for event in events if not isinstance(event, Failed | OnPath)]
+    vm.events += events
+    result = meet(conditions, [current(result) for result in results])
+    return result if is_exact else without_sizes(result)
+
+
+def _only_condition(choice: OneOf, option: Value) -> Condition:
+    conditions = [when for when, value in choice.alternatives if value is option]
+    return conditions[0] if len(conditions) == 1 else ()
 
 
 def _kind_of(option: Value) -> object:

@@ -7,9 +7,11 @@ import re
 from tensorlint import ir
 from tensorlint.events import Called
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.join import another, join, join_all
+from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import Site
+from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
+from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter import hints
@@ -75,7 +77,7 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
     node = function.node
     scope = Scope(function.scope.source, function.scope)
     scope.vars = variables
-    caller, context, modes = vm.frame, vm.context, vm.modes
+    caller, context, modes, path = vm.frame, vm.context, vm.modes, vm.path
     frame = vm.frame = Frame(scope, function, site, vm.heap.mark(), context.branch)
     vm.context = context._replace(function=function)
     if node.name == "__getitem__":
@@ -89,7 +91,7 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
         leave(vm, NONE)
     vm.budget.active.pop()
     result = _merged_result(vm, frame)
-    vm.frame, vm.context = caller, context
+    vm.frame, vm.context, vm.path = caller, context, path
     if function.switches or node.is_generator:
         vm.modes = modes
     if function.is_context_manager:
@@ -113,21 +115,20 @@ def leave(vm: State, value: Value) -> None:
     """Record a `return`. The only one of a function needs no copy of the heap."""
     frame = vm.frame
     is_only = not frame.returns and vm.context.branch is frame.branch and frame.loop is None
-    frame.returns.append((value, None if is_only else vm.heap.changes(frame.mark)))
+    frame.returns.append((value, None if is_only else vm.heap.changes(frame.mark), vm.path))
 
 
 def _merged_result(vm: State, frame: Frame) -> Value:
     if not frame.returns:
         return Unknown("the result of a function that always raises")
-    paths = [changes for _, changes in frame.returns if changes is not None]
-    if paths:
-        vm.heap.undo(frame.mark)
-        merge_heaps(vm, paths)
-    result = frame.returns[0][0]
-    for value, _ in frame.returns[1:]:
-        if value.cell is None or value.cell is not result.cell:
-            result = join(result, value)
-    return current(result)
+    values, each_changes, paths = zip(*frame.returns, strict=True)
+    if each_changes[0] is None:
+        return current(values[0])
+    conditions = parted(paths)[1]
+    vm.heap.undo(frame.mark)
+    merge_heaps(vm, each_changes, conditions)
+    is_one = values[0].cell is not None and all(value.cell is values[0].cell for value in values)
+    return current(values[0] if is_one else meet(conditions, values))
 
 
 def _bind(vm: State, function: Function, arguments: Arguments) -> dict[str, Value] | None:

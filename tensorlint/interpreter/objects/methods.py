@@ -88,7 +88,7 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
             return join_all(changed) or receiver
         return calls.call_each(
             vm,
-            attributes.present(receiver),
+            receiver,
             lambda option: call_method(vm, option, name, arguments, site),
         )
     elif scalar_type(receiver) == "str":

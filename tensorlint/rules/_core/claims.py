@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tensorlint.events import Event, encloses
+from tensorlint.events import Event, Failed, OnPath, encloses
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Check, Rule
+from tensorlint.rules._queries.paths import is_feasible, path_evidence
 
 
 class Claim(NamedTuple):
@@ -25,9 +26,30 @@ def claims_of(rules: Iterable[Rule], review: Review) -> list[Claim]:
             events: list[Any] = review.keyed(event_type, keys) if keys else review.of(event_type)
             for event in events:
                 for report in check(event, review):
-                    if not event.context.expects_errors and not event.context.is_provisional:
-                        claims.append(Claim(rule, report, event))
-    return claims
+                    claims.append(Claim(rule, report, event))
+            if event_type is Failed or rule.on_paths:
+                claims += _claims_on_paths(rule, event_type, keys, check, review)
+    return [claim for claim in claims if claim.event.context.is_reportable]
+
+
+def _claims_on_paths(
+    rule: Rule, event_type: type, keys: tuple[str, ...], check: Check, review: Review
+) -> Iterator[Claim]:
+    for found in review.memo(_paths_by_type).get(event_type, ()):
+        if not keys or found.event.key in keys:
+            for report in check(found.event, review):
+                if is_feasible(found):
+                    evidence = [*report.evidence, *path_evidence(found)]
+                    yield Claim(rule, report._replace(evidence=evidence), found.event)
+
+
+def _paths_by_type(review: Review) -> dict[type, list[OnPath]]:
+    by_type: dict[type, list[OnPath]] = defaultdict(list)
+    for found in review.of(OnPath):
+        # A path through a first pass may be one that only later iterations take.
+        if not any(run.superseded for run in found.context.loops):
+            by_type[type(found.event)].append(found)
+    return by_type
 
 
 def without_symptoms(claims: list[Claim]) -> list[Claim]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from tensorlint.events import Applied, Event, Referenced
+from tensorlint.events import Applied, Event, OnPath, Referenced
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.values import Dict, OneOf, Seq, Value
 from tensorlint.ir import Source
@@ -83,7 +83,10 @@ class Review:
 
     @cached_property
     def _positions(self) -> dict[int, int]:
-        return {id(event): index for index, event in enumerate(self.events)}
+        return {
+            id(event.event if type(event) is OnPath else event): index
+            for index, event in enumerate(self.events)
+        }
 
     @cached_property
     def _makers(self) -> dict[Origin, Applied]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from tensorlint.rules._core.report import Report
-    from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.review import Review
 
-    Check = Callable[[Any, Review], Iterable[Report]]
-
+Check = Callable[[Any, Review], Iterable[Report]]
 _Event = TypeVar("_Event")
 
 
@@ -24,6 +22,7 @@ class Rule:
         linter: bool = True,
         guard: bool = False,
         fixable: bool = False,
+        on_paths: bool = False,
     ) -> None:
         self.code = code
         self.name = name
@@ -31,6 +30,7 @@ class Rule:
         self.linter = linter
         self.guard = guard
         self.fixable = fixable
+        self.on_paths = on_paths  # it also reads ops that succeed, as they run on single paths
         self.page = ""  # Markdown: the docstring of the rule's module
         self.checks: list[tuple[type, tuple[str, ...], Check]] = []
 

@@ -1,0 +1,79 @@
+"""Joining the values that paths bring to one point, and remembering which path brought which."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from functools import reduce
+
+from tensorlint.facts import predicates
+from tensorlint.facts.alternatives import Alternative, keep, on_path
+from tensorlint.facts.join import join
+from tensorlint.facts.predicates import Condition, Question
+from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.values import NONE, Dict, OneOf, Scalar, Seq, Unknown, Value, current
+
+_DEEPEST = 2
+_NONE = frozenset({None})
+
+
+def meet(conditions: Sequence[Condition], values: Sequence[Value]) -> Value:
+    """A plain join, unless every path has a condition of its own."""
+    joined = reduce(join, values)
+    if not all(conditions):
+        return joined
+    sides = list(zip(conditions, values, strict=True))
+    if type(joined) is Unknown and joined in values and _is_made_optional(joined, sides):
+        joined = copy(joined)
+        joined.cell = joined.predicate = None
+    _remember(joined, sides, 0)
+    return joined
+
+
+def _is_made_optional(unknown: Unknown, sides: Sequence[Alternative]) -> bool:
+    """`x if flag else None` is another value than `x`; `x if x is not None else None` is not."""
+    question = Question(unknown.first_version, _NONE)
+    return any(
+        value is NONE and question not in predicates.as_path(condition)
+        for condition, value in sides
+    )
+
+
+def _remember(joined: Value, sides: Sequence[Alternative], depth: int) -> None:
+    if any(joined is value for _, value in sides):
+        return
+    if isinstance(joined, Tensor | Unknown | Scalar | OneOf):
+        found = list(joined.alternatives)
+        for condition, value in sides:
+            found += _on_side(condition, value)
+        keep(joined, list({predicates.key_of(each[0]): each for each in found}.values()))
+    if depth < _DEEPEST and isinstance(joined, Seq | Dict | OneOf):
+        inside = [(condition, _parts(value)) for condition, value in sides]
+        for key, part in _parts(joined).items():
+            if sum(key in parts for _, parts in inside) > 1:
+                _remember(part, [(c, parts[key]) for c, parts in inside if key in parts], depth + 1)
+
+
+def _on_side(condition: Condition, value: Value) -> list[Alternative]:
+    """Tests within the side add to its condition. Earlier ones may depend on it, so they do not."""
+    if not value.alternatives:
+        return [(condition, value)]
+    path, start = predicates.as_path(condition), min(taken.time for taken in condition)
+    chosen = on_path(value, path)
+    nested = [
+        ((*condition, *inner), alternative)
+        for inner, alternative in value.alternatives
+        if all(taken.time > start for taken in inner)
+    ]
+    return [(condition, chosen), *nested]
+
+
+def _parts(value: Value) -> dict[object, Value]:
+    if isinstance(value, Seq):
+        if value.items is None:
+            return {}
+        return {(at, value.length): current(item) for at, item in enumerate(value.items)}
+    if isinstance(value, Dict):
+        return {(key,): current(entry) for key, entry in value.entries.items()}
+    held = current(value.options[-1]) if isinstance(value, OneOf) else value  # None comes first
+    return {None: held} if isinstance(held, Tensor) else {}

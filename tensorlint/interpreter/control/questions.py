@@ -1,0 +1,102 @@
+"""The predicate that a test stands for, and what taking one of its arms adds to the path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+from tensorlint import ir
+from tensorlint.facts import predicates
+from tensorlint.facts.alternatives import on_path
+from tensorlint.facts.predicates import Condition, Predicate, Question, Taken
+from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.values import (
+    NONE,
+    Const,
+    External,
+    Rank,
+    Scalar,
+    Seq,
+    Test,
+    Value,
+    current,
+)
+from tensorlint.interpreter.state import State
+from tensorlint.library import numbers
+from tensorlint.library.numbers import truth
+
+_NEGATIONS = {"!=": "==", "is not": "is", "not in": "in", ">=": "<", "<=": ">"}
+
+
+def outcome_of(vm: State, test: Value) -> bool | None:
+    """By the value's facts, or by an earlier test of it."""
+    outcome = truth(test)
+    if outcome is None and vm.path:
+        outcome = predicates.holds(predicate_of(test), vm.path)
+        if outcome is not None:
+            _teach(test, outcome)
+    return outcome
+
+
+def learn(vm: State, test: Value, outcome: bool, node: ir.Node) -> None:
+    if truth(test) is None:
+        _teach(test, outcome)
+        predicate = predicate_of(test).expecting(outcome)
+        taken = Taken(predicate, vm.site(node), outcome, vm.budget.steps)
+        vm.path = predicates.extended(vm.path, taken)
+
+
+def _teach(test: Value, outcome: bool) -> None:
+    if isinstance(test, Test):
+        for teach in test.if_true if outcome else test.if_false:
+            teach()
+
+
+def narrowed(vm: State, value: Value) -> Value:
+    """What the path shows a value to be. Tensors and sizes wait until an op needs them."""
+    if isinstance(value, Tensor) or (type(value) is Scalar and value.type in ("int", "float")):
+        return value
+    return current(on_path(value, vm.path))
+
+
+def predicate_of(value: Value) -> Predicate:
+    return value.predicate or Predicate(Question(value), cases=_cases(value, truth))
+
+
+def of_comparison(op: str, left: Value, right: Value) -> Predicate:
+    if op in _NEGATIONS:
+        return of_comparison(_NEGATIONS[op], left, right).expecting(False)
+
+    def compared(alternative: Value) -> bool | None:
+        outcome = numbers.compare(op, alternative, right)
+        return None if outcome is None or outcome.assumed else bool(outcome.value)
+
+    if op in ("==", "is") and _is_literal(left):
+        left, right = right, left
+    options = right.items if op == "in" and isinstance(right, Seq) else None
+    options = (right,) if op in ("==", "is") else options
+    if options and all(map(_is_literal, options)):
+        subject = left.first_version if right is NONE else _identity(left)
+        question = Question(subject, frozenset(map(_identity, options)))
+    else:
+        question = Question((_identity(left), _identity(right)), op)
+    return Predicate(question, cases=_cases(left, compared))
+
+
+def _cases(value: Value, ask: Callable[[Value], bool | None]) -> tuple[tuple[Condition, bool], ...]:
+    answers = ((condition, ask(alternative)) for condition, alternative in value.alternatives)
+    return tuple((condition, answer) for condition, answer in answers if answer is not None)
+
+
+def _is_literal(value: Value) -> bool:
+    return isinstance(value, Const) and not value.assumed
+
+
+def _identity(value: Value) -> Hashable:
+    """The same for two readings of one thing."""
+    if isinstance(value, Const) and not value.assumed:
+        return value.value
+    if isinstance(value, Rank):
+        return Rank, value.of.first_version
+    if isinstance(value, Scalar) and value.size is not None:
+        return value.size
+    return (External, value.name) if isinstance(value, External) else value
