@@ -91,6 +91,10 @@ LABELS = Convention("label labels")  # holds a few small numbers
 HUE = Convention("hue")  # an angle, which wraps on purpose
 IGNORED_LABEL = Convention("ignore ignored")
 
+NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
+    {"torch", "th", "nn", "F", "np", "numpy", "cv2", "Image", "DataLoader", "pd"}
+)
+
 # What a function does.
 
 ONLY_LOOKS = Convention(  # it changes nothing that it is given

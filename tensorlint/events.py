@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -68,14 +69,11 @@ class Context(NamedTuple):
     gpu_assumed: Evidence | None = None  # under `if torch.cuda.is_available()`
     expects_errors: bool = False  # in a `try` that catches them, or `pytest.raises`
     speculative: bool = False  # in one of several callees, which may never get these arguments
+    on_host: bool = False  # in code that runs only where there is no GPU
     sample_call: Site | None = None  # the call of a `__getitem__` that is running
 
     def within(self, branch: Branch) -> Context:
         return tuple.__new__(Context, (branch, *self[1:]))
-
-    @property
-    def is_reportable(self) -> bool:
-        return not self.expects_errors and not self.is_provisional
 
     @property
     def is_provisional(self) -> bool:
@@ -141,6 +139,28 @@ class Called(NamedTuple):
     arguments: Arguments
     result: Value
     modelled: bool
+
+
+class Gap(enum.Enum):
+    """Why a call is not followed. The values are public: `--gaps` prints them."""
+
+    BUDGET = "budget"
+    REPEAT = "repeat"
+    DEPTH = "depth"
+    ARGUMENTS = "arguments"
+    NO_TENSORS = "no-tensors"
+    NOT_MODELLED = "not-modelled"
+    UNKNOWN_CALLEE = "unknown-callee"
+
+
+class Skipped(NamedTuple):
+    """A call of the user's code that was not followed."""
+
+    site: Site
+    context: Context
+    name: str
+    arguments: Arguments
+    gap: Gap
 
 
 class Constructed(NamedTuple):
@@ -221,6 +241,7 @@ Event = (
     | Failed
     | OnPath
     | Called
+    | Skipped
     | Constructed
     | Backward
     | Returned

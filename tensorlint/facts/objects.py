@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from tensorlint.facts.arguments import Arguments
@@ -92,6 +92,7 @@ class Instance(Value):
     is_module = False
     is_generic = False  # built from unknown arguments, because no caller is in sight
     part_of: Instance | None = None  # set if it stands for any module inside that one
+    recipe: Hashable = None  # equal for objects that were built alike
     buffers: frozenset[str] = frozenset()
     initialised = False  # `nn.Module.__init__` has run
 

@@ -1,75 +1,117 @@
-"""Limits on work, counted in statements and never by the clock, so that results are repeatable.
+"""Limits on work, counted in IR nodes and never by the clock, so that results are repeatable.
 
 Every function of the checked file runs at least once. The limits only decide how often a call
-is followed; one that is not gives an unknown.
+is followed. A call that brings *news*, facts that the callee has not met, may draw on a reserve.
 """
 
 from __future__ import annotations
 
-from tensorlint.ir import FunctionDef
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import islice
+from typing import NamedTuple
+
+from tensorlint import ir
+from tensorlint.events import Gap
 
 DEEPEST_CALL = 16
 DEEPEST_SETTLED_LOOP = 3  # loops nested deeper get one pass
 
-# A script has real arguments, so following its calls pays. Library code mostly passes unknowns.
-_SCRIPT_STEPS = 20_000
-_SCRIPT_CALLS = 40
-_ENTRY_STEPS = 400
-_ENTRY_CALLS = 3
-SMALL_FUNCTION = 400  # characters; such a helper may be called this many times as often:
-_SMALL_FACTOR = 4
+
+class _Allowance(NamedTuple):
+    nodes: int
+    reserve: int  # further nodes, for news alone
+    repeats: int  # calls of one function that bring no news ...
+    repeated_nodes: int  # ... or more, while they have cost less than this together
+
+
+# A program has real arguments, so following its calls pays. Library code mostly passes unknowns.
+_PROGRAM = _Allowance(150_000, 30_000, 40, 8_000)
+_LIBRARY = _Allowance(3_000, 1_500, 2, 500)
+_FILE_NODES = 450_000
+_MOST_NEWS = 24  # for one function
 _TABLE_COST = 15  # in calls
-_IDLE_STEPS = 24
-_FILE_STEPS = 60_000
+_IDLE_NODES = 180
+
+
+class _Account:
+    """What has been spent on one function."""
+
+    def __init__(self) -> None:
+        self.met: set[Hashable] = set()
+        self.repeats = 0
+        self.repeated_nodes = 0
+        self.is_fruitless = False
 
 
 class Budget:
     def __init__(self) -> None:
-        self.steps = 0
-        self.is_script = True
+        self.steps = 0  # IR nodes run so far
+        self.is_program = True
         self.worked_at = 0  # the step at which a tensor or layer was last made
-        self._fruitless: set[FunctionDef] = set()
         self.objects_active = 0
-        self._limit = _SCRIPT_STEPS
-        self._most_calls = _SCRIPT_CALLS
-        self._calls: dict[FunctionDef, int] = {}
-        self.active: list[FunctionDef] = []
+        self.active: list[ir.FunctionDef] = []
+        self._allowance = _PROGRAM
+        self._limit = _PROGRAM.nodes
+        self._accounts: dict[ir.FunctionDef, _Account] = defaultdict(_Account)
 
-    def start_entry(self, *, is_script: bool) -> None:
-        allowance = _SCRIPT_STEPS if is_script and self.steps < _FILE_STEPS else _ENTRY_STEPS
-        self.is_script = is_script
-        self._limit = self.steps + allowance
-        self._most_calls = _SCRIPT_CALLS if is_script else _ENTRY_CALLS
+    def start_entry(self, *, is_program: bool) -> None:
+        self.is_program = is_program and self.steps < _FILE_NODES
+        self._allowance = _PROGRAM if self.is_program else _LIBRARY
+        self._limit = self.steps + self._allowance.nodes
 
     @property
     def is_spent(self) -> bool:
         return self.steps > self._limit
 
-    def is_promising(self, function: FunctionDef) -> bool:
-        return function not in self._fruitless and self.steps - self.worked_at < _IDLE_STEPS
+    @property
+    def is_reserve_spent(self) -> bool:
+        return self.steps > self._limit + self._allowance.reserve
 
-    def judge(self, function: FunctionDef, started: int) -> None:
-        if self.worked_at <= started < self.steps - _IDLE_STEPS // 2:
-            self._fruitless.add(function)
+    def is_news(self, function: ir.FunctionDef, facts: Hashable) -> bool:
+        met = self._accounts[function].met
+        return facts not in met and len(met) < _MOST_NEWS
 
-    def note_table(self, function: FunctionDef, started: int) -> None:
+    def refusal(self, function: ir.FunctionDef, *, is_news: bool) -> Gap | None:
+        # Twice, because a container module may hold another of its own class.
+        if len(self.active) >= DEEPEST_CALL or self.active.count(function) >= 2:
+            return Gap.DEPTH
+        if self.is_reserve_spent if is_news else self.is_spent:
+            return Gap.BUDGET
+        account, allowed = self._accounts[function], self._allowance
+        if is_news or account.repeats < allowed.repeats:
+            return None
+        return None if account.repeated_nodes < allowed.repeated_nodes else Gap.REPEAT
+
+    def charge(self, function: ir.FunctionDef, facts: Hashable, started: int) -> None:
+        account = self._accounts[function]
+        if self.is_news(function, facts):
+            account.met.add(facts)
+        else:
+            account.repeats += 1
+            account.repeated_nodes += self.steps - started
+
+    def is_promising(self, function: ir.FunctionDef) -> bool:
+        is_idle = self.steps - self.worked_at >= _IDLE_NODES
+        return not is_idle and not self._accounts[function].is_fruitless
+
+    def judge(self, function: ir.FunctionDef, started: int) -> None:
+        if self.worked_at <= started < self.steps - _IDLE_NODES // 2:
+            self._accounts[function].is_fruitless = True
+
+    def note_table(self, function: ir.FunctionDef, started: int) -> None:
         """A function that only fills in a dict of settings is soon no longer followed."""
         if self.worked_at <= started:
-            self._calls[function] = self._calls.get(function, 0) + _TABLE_COST
+            account = self._accounts[function]
+            account.repeats += _TABLE_COST
+            account.repeated_nodes += _TABLE_COST * (self.steps - started)
 
     def admits_object(self) -> bool:
         """Modules can call each other in a circle with none of the user's functions between."""
         self.steps += 1
-        return self.objects_active < 2 * DEEPEST_CALL and self.steps < self._limit + _SCRIPT_STEPS
+        return self.objects_active < 2 * DEEPEST_CALL and self.steps < self._limit + _PROGRAM.nodes
 
-    def admits(self, function: FunctionDef) -> bool:
-        active = self.active
-        # Twice, because a container module may hold another of its own class.
-        if self.is_spent or len(active) >= DEEPEST_CALL or active.count(function) >= 2:
-            return False
-        calls = self._calls.get(function, 0)
-        is_small = function.end - function.start < SMALL_FUNCTION
-        if calls >= self._most_calls * (_SMALL_FACTOR if is_small else 1):
-            return False
-        self._calls[function] = calls + 1
-        return True
+
+def has_more_nodes(nodes: ir.Block | tuple[ir.Node], count: int) -> bool:
+    inside = (inner for node in nodes for inner in ir.walk(node))
+    return next(islice(inside, count, None), None) is not None

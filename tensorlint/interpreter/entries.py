@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from tensorlint import ir
 from tensorlint.events import Constructed, Context, Event, Returned
 from tensorlint.facts import sizes
@@ -13,15 +11,16 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.predicates import START
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
+from tensorlint.interpreter import turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
+from tensorlint.interpreter.programs import mentions, programs_among
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
 from tensorlint.project.resolver import Project
 
-_SCRIPT_NAMES = frozenset({"main", "train", "run", "main_worker", "worker", "cli"})
 _OWN_MOVES = ("to", "_apply", "cuda")
 
 
@@ -34,12 +33,17 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
         vm.execute((statement,))
     vm.path = START
     _forget_rebound_globals(vm)
-    done = set(vm.wrappers)
+    done, script = set(vm.wrappers), vm.events.copy()
     while pending := [value for node, value in vm.defined.items() if node not in done]:
         done.update(value.node for value in pending)
         units = [value for value in pending if isinstance(value, Class) or value.owner is None]
-        for unit in _callers_first(units):
+        units = _callers_first(units)
+        vm.programs |= programs_among(units, script)
+        for unit in units:
             _run_apart(vm, unit)
+        if done.issuperset(vm.defined):
+            turned_off.run_all(vm)
+    turned_off.run_all(vm)
     # The interpreter is part of reference cycles; its bulk should not wait for the collector.
     events, vm.events = vm.events, []
     vm.heap.commit(0)
@@ -62,13 +66,6 @@ def _is_empty(value: Value | None) -> bool:
     return isinstance(value, Seq | Dict) and truth(value) is False
 
 
-def _mentions(unit: Function | Class) -> Iterable[str]:
-    if isinstance(unit, Function):
-        return unit.node.mentions
-    methods = (node for node in unit.node.body if isinstance(node, ir.FunctionDef))
-    return (name for method in methods for name in method.mentions)
-
-
 def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
     """So that a function with callers in sight is judged by what they pass."""
     by_name = {unit.node.name: unit for unit in units}
@@ -77,7 +74,7 @@ def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
 
     def visit(unit: Function | Class) -> None:
         seen.add(unit)
-        for name in _mentions(unit):
+        for name in mentions(unit):
             callee = by_name.get(name)
             if callee is not None and callee not in seen:
                 visit(callee)
@@ -168,14 +165,14 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
     site = Site(function.scope.source, node, None)
     in_function = instance is not None and instance.library == classes.AUTOGRAD_FUNCTION
     module = instance if instance is not None and instance.is_module else None
-    vm.context = Context(entry=function, module=module)
+    vm.context = Context(entry=function, module=module, on_host=node.name in vm.called_on_host)
     if in_function or (instance and training.is_evaluation_hook(instance, function)):
         vm.modes = modes._replace(grad=False)
     if module is not None and module.library == classes.LIGHTNING and node.name == "training_step":
         training.start_training(vm, module)
     for wrapping in function.entry_switches:
         vm.modes = vm.modes._replace(**wrapping.changes)
-    vm.budget.start_entry(is_script=instance is None and node.name in _SCRIPT_NAMES)
+    vm.budget.start_entry(is_program=((instance and instance.cls) or function) in vm.programs)
     variables = unknown_arguments(vm, function, instance)
     result = functions.run(vm, function, variables, None)
     if module is not None and module.library == classes.LIGHTNING and node.name == "training_step":

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tensorlint.events import Branch
+from tensorlint import ir
+from tensorlint.events import Branch, Context
 from tensorlint.facts.heap import Changes
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
@@ -20,6 +21,15 @@ class Snapshot(NamedTuple):
     changes: Changes
     modes: Modes
     path: Path
+
+
+class TurnedOff(NamedTuple):
+    """Code that a constant keeps from running, and what it would run in."""
+
+    block: ir.Block
+    scope: Scope
+    context: Context
+    modes: Modes
 
 
 class LoopExits:

@@ -10,7 +10,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.values import Seq, Value
 from tensorlint.interpreter.control import loops
 from tensorlint.interpreter.control.expressions import EVALUATORS
-from tensorlint.interpreter.control.statements import EXECUTORS
+from tensorlint.interpreter.control.statements import EXECUTORS, note_rest
 from tensorlint.interpreter.imports import Importer
 from tensorlint.interpreter.objects import attributes, calls, items, methods, operators
 from tensorlint.interpreter.state import State
@@ -23,12 +23,16 @@ class Interpreter(State):
         self.importer = Importer(self, project)
 
     def evaluate(self, node: ir.Expr) -> Value:
+        self.budget.steps += 1
         return EVALUATORS[type(node)](self, node)
 
     def execute(self, block: ir.Block) -> bool:
         for statement in block:
             self.budget.steps += 1
+            self.executed.add(statement)
             if not EXECUTORS[type(statement)](self, statement):
+                if type(statement) is ir.If and statement is not block[-1]:
+                    note_rest(self, statement, block[block.index(statement) + 1 :])
                 return False
         return True
 

@@ -7,6 +7,7 @@ the doors declared here, which `Interpreter` fills in, so that their imports for
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from typing import Protocol
 
 from tensorlint import ir
@@ -16,9 +17,10 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Scope
 from tensorlint.facts.predicates import START
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.interpreter.budget import Budget
-from tensorlint.interpreter.frames import Frame
+from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.library.machine import Machine
 
 
@@ -51,6 +53,12 @@ class State(Machine):
         self.frame = Frame(self.globals, None, None, 0, None)
         self.defined: dict[ir.Node, Function | Class] = {}  # in the checked file
         self.reached: set[ir.FunctionDef] = set()
+        self.executed: set[ir.Stmt] = set()
+        self.turned_off: dict[ir.Stmt, TurnedOff] = {}  # by its first statement
+        self.decided_by_gpu: set[ir.If] = set()
+        self.called_on_host: set[str] = set()  # by code that the assumed GPU turns off
+        self.kept_shapes: dict[Hashable, Tensor] = {}  # results of calls that keep their input's
+        self.programs: set[Function | Class] = set()
         self.wrappers: set[ir.Node] = set()
         self.script_objects: dict[Class, Instance] = {}
 

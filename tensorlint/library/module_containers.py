@@ -89,7 +89,8 @@ def _run_sequential(vm: Machine, arguments: Arguments, site: Site) -> Value:
     vm.context = outer._replace(speculative=True)
     once = vm.call(layer, Arguments((value,)), site)
     vm.context = outer
-    return without_sizes(once)
+    is_kept = isinstance(once, Tensor) and isinstance(value, Tensor) and once.shape == value.shape
+    return once if is_kept else without_sizes(once)
 
 
 def without_sizes(value: Value) -> Value:

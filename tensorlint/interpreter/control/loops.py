@@ -10,14 +10,14 @@ from tensorlint.facts.join import covers
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value, current
-from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP
+from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP, has_more_nodes
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
 from tensorlint.interpreter.state import State
 from tensorlint.mentions import last_name
 
 _MOST_UNROLLED = 24
-_UNROLLED_TEXT = 2400  # characters of loop, times iterations
+_UNROLLED_NODES = 400  # of the loop, times its iterations
 
 
 def should_unroll(vm: State, items: Seq, site: Site) -> bool:
@@ -36,7 +36,7 @@ def should_unroll(vm: State, items: Seq, site: Site) -> bool:
         target = getattr(site.node, "target", None) or site.node.clauses[0].target  # type: ignore[attr-defined]
         if not _picks_by(last_name(target), site.node):
             return False
-    return (site.node.end - site.node.start) * len(items.items) <= _UNROLLED_TEXT
+    return not has_more_nodes((site.node,), _UNROLLED_NODES // len(items.items))
 
 
 def _picks_by(counter: str, loop: ir.Node) -> bool:
@@ -103,12 +103,12 @@ def settle(
     if alive:
         end = capture(vm, mark)._replace(path=entry.path)  # its tests were of one iteration
         vm.heap.undo(mark)
-        first.superseded = _is_changed(entry, end)
-        merge(vm, [entry, end] if first.superseded else [end])
-        if _is_plain_stack(vm, context, first_event):
-            first.superseded = False
+        is_changed = _is_changed(entry, end)
+        merge(vm, [entry, end] if is_changed else [end])
         depth = sum(not run.unrolled for run in context.loops)
-        if first.superseded and depth < DEEPEST_SETTLED_LOOP and not vm.budget.is_spent:
+        can_repeat = depth < DEEPEST_SETTLED_LOOP and not vm.budget.is_spent
+        if is_changed and can_repeat and not _is_plain_stack(vm, context, first_event):
+            first.superseded = True
             vm.context = context._replace(loops=(*context.loops, Pass(site, iterable, None)))
             exits.breaks.clear()
             alive = _run_pass(vm, exits, body)
@@ -118,7 +118,7 @@ def settle(
 
 def _is_plain_stack(vm: State, context: Context, first_event: int) -> bool:
     """Layers applied in turn to unknown input: if nothing fails, a second pass shows no more."""
-    if context.module is None or context.entry is None or context.entry.node.name != "forward":
+    if context.module is None or vm.budget.is_program:
         return False
     return not any(type(event) is Failed for event in vm.events[first_event:])
 

@@ -13,9 +13,9 @@ from tensorlint.facts.devices import Device
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Test, Unknown, Value, current
-from tensorlint.interpreter import hints
+from tensorlint.interpreter import hints, turned_off
 from tensorlint.interpreter.control import loops
-from tensorlint.interpreter.control.conditions import under
+from tensorlint.interpreter.control.conditions import gpu_assumption, under
 from tensorlint.interpreter.control.definitions import define_class, define_function
 from tensorlint.interpreter.control.questions import learn, outcome_of
 from tensorlint.interpreter.control.targets import assign, bind_name
@@ -136,6 +136,10 @@ def _if(vm: State, node: ir.If) -> bool:
     test = vm.evaluate(node.test)
     outcome = outcome_of(vm, test)
     if outcome is not None:
+        by_gpu = gpu_assumption(test) is not None
+        if by_gpu:
+            vm.decided_by_gpu.add(node)
+        turned_off.note(vm, node.orelse if outcome else node.body, node.test, by_gpu=by_gpu)
         return under(vm, test, lambda: vm.execute(node.body if outcome else node.orelse))
     if _only_adds_checkpointing(vm, node):
         return vm.execute(node.orelse)
@@ -148,6 +152,11 @@ def _if(vm: State, node: ir.If) -> bool:
         return run
 
     return fork(vm, (arm(True, node.body), arm(False, node.orelse)), node.test)
+
+
+def note_rest(vm: State, node: ir.If, rest: ir.Block) -> None:
+    """The arm that a constant chose has left the block."""
+    turned_off.note(vm, rest, node.test, by_gpu=node in vm.decided_by_gpu)
 
 
 def _only_adds_checkpointing(vm: State, node: ir.If) -> bool:
@@ -256,6 +265,8 @@ def _try(vm: State, node: ir.Try) -> bool:
     if not node.handlers or all(
         isinstance(inner, ir.Import | ir.ImportFrom) for inner in node.body
     ):
+        for handler in node.handlers:
+            turned_off.note(vm, handler.body, None)
         alive = attempt()
     else:
         alive = fork(vm, (attempt, *map(handling, node.handlers)))

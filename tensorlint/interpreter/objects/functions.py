@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
-from tensorlint import ir
-from tensorlint.events import Called
+from tensorlint import conventions, ir
+from tensorlint.events import Gap
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import Site
@@ -14,50 +12,57 @@ from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
 from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter import hints
-from tensorlint.interpreter.budget import SMALL_FUNCTION
+from tensorlint.interpreter import hints, news
+from tensorlint.interpreter.budget import has_more_nodes
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
-from tensorlint.interpreter.objects import unknown_code
+from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
-from tensorlint.library import weights
-from tensorlint.library.rows import contents, traced_values, unknown_result
+from tensorlint.library.rows import contents, traced_values
 
-_NUMERIC = frozenset({"torch", "th", "nn", "F", "np", "numpy", "cv2", "Image", "DataLoader", "pd"})
-_BUILDS_LAYER = re.compile("conv|norm|layer|block")
+_SMALL_FUNCTION = 60  # nodes
 _MODE_FIELDS = ("grad", "autocast", "autocast_dtype", "autocast_device")
 
 
 def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> Value:
     budget, node = vm.budget, function.node
+    if node.name == "__init__" and isinstance(built := arguments.get(0), Instance):
+        if built.recipe is None:
+            built.recipe = node, news.settings_given(arguments.values()[1:]), *arguments.keywords
     # Much of a library only handles configuration, so imported code that is given no tensor is
     # followed only while it keeps making tensors or layers.
-    is_on_trial = not budget.is_script and function.scope.source is not vm.source
+    is_on_trial = not budget.is_program and function.scope.source is not vm.source
     is_on_trial = is_on_trial and not _is_given_tensors(function, arguments)
     if is_on_trial:
         if site.source is vm.source:
             budget.worked_at = budget.steps
-        if _is_plumbing(vm, function) or not budget.is_promising(node):
-            return _not_followed(vm, function, arguments, site)
-    variables = _bind(vm, function, arguments) if budget.admits(node) else None
+        if not budget.is_promising(node) or _is_plumbing(vm, function):
+            return skip(vm, function, arguments, site, Gap.NO_TENSORS)
+    facts = news.facts_given(arguments, vm.modes)
+    gap = budget.refusal(node, is_news=facts is not None and budget.is_news(node, facts))
+    variables = None if gap else _bind(vm, function, arguments)
     if variables is None:
-        return _not_followed(vm, function, arguments, site)
+        return skip(vm, function, arguments, site, gap or Gap.ARGUMENTS)
     started = budget.steps
     result = run(vm, function, variables, site)
+    budget.charge(node, facts, started)
     if is_on_trial:
         budget.judge(node, started)
     elif type(result) is Dict and not traced_values([result]):
         budget.note_table(node, started)
+    remember_shape(vm, function, arguments, result)
     return result
 
 
 def _is_plumbing(vm: State, function: Function) -> bool:
     node = function.node
-    if node.end - node.start < SMALL_FUNCTION or not _NUMERIC.isdisjoint(node.mentions):
+    if not conventions.NUMERIC_LIBRARIES.isdisjoint(node.mentions):
         return False
     if function.owner is not None:
-        return node.name != "__init__" and not node.stored_attributes
-    return vm.context.module is None or not _BUILDS_LAYER.search(node.name)
+        may_build = node.name == "__init__" or bool(node.stored_attributes)
+    else:
+        may_build = vm.context.module is not None
+    return not may_build and has_more_nodes(node.body, _SMALL_FUNCTION)
 
 
 def _is_given_tensors(function: Function, arguments: Arguments) -> bool:
@@ -173,38 +178,3 @@ def evaluate_in(vm: State, node: ir.Expr, scope: Scope) -> Value:
     value = vm.evaluate(node)
     vm.frame = frame
     return value
-
-
-def _not_followed(vm: State, function: Function, arguments: Arguments, site: Site) -> Value:
-    """The function's summaries say what it may have changed."""
-    node, values = function.node, arguments.values()
-    touched = {*node.mentions, *node.stored_attributes}
-    moves = not touched.isdisjoint(("requires_grad", "requires_grad_", "cuda", "half", "double"))
-    mutates = not touched.isdisjoint(("append", "extend", "update", "pop", "insert", "setdefault"))
-    builds_plain_object = node.name == "__init__" and not any(
-        getattr(value, "is_module", True) for value in values[:1]
-    )
-    for index, value in enumerate(values):
-        is_self = index == 0 and function.owner is not None
-        if isinstance(value, Instance):
-            for name in node.stored_attributes if is_self else ():
-                vm.heap.store(
-                    value, name, Unknown("set by a call that was not followed", name=name)
-                )
-            if is_self and node.name == "__init__":
-                value.initialised = True
-            elif moves or (not is_self and "to" in touched):
-                unknown_code.erase(vm, value)
-            elif is_self and not value.is_module:
-                # An object that holds a model may move it, in any method that this one calls.
-                for model in weights.children(value):
-                    weights.forget_host(vm, model)
-            elif value.is_module and builds_plain_object:
-                weights.forget_host(vm, value)
-        elif mutates:
-            unknown_code.erase(vm, value, modules=False)
-    result = unknown_result(f"the call of `{node.name}` was not followed", values, site)
-    vm.events.append(Called(site, vm.context, vm.modes, f"?.{node.name}", arguments, result, False))
-    return (
-        result if node.returns is None else hints.refine(vm, result, node.returns, function.scope)
-    )

@@ -29,7 +29,14 @@ def claims_of(rules: Iterable[Rule], review: Review) -> list[Claim]:
                     claims.append(Claim(rule, report, event))
             if event_type is Failed or rule.on_paths:
                 claims += _claims_on_paths(rule, event_type, keys, check, review)
-    return [claim for claim in claims if claim.event.context.is_reportable]
+    return [claim for claim in claims if _is_reportable(claim.event)]
+
+
+def _is_reportable(event: Event) -> bool:
+    if event.context.on_host and isinstance(event, Failed):
+        if any(operand.device_evidence for operand in event.failure.operands):
+            return False
+    return not event.context.expects_errors and not event.context.is_provisional
 
 
 def _claims_on_paths(

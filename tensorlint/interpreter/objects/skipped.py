@@ -1,0 +1,82 @@
+"""Calls of the user's functions that are not followed: what they may change, and what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from tensorlint.events import Called, Gap, Skipped
+from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import Site
+from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.facts.values import Unknown, Value
+from tensorlint.interpreter import hints, news
+from tensorlint.interpreter.objects import unknown_code
+from tensorlint.interpreter.state import State
+from tensorlint.library import weights
+from tensorlint.library.rows import unknown_result
+
+_AS_BEFORE = Evidence(Basis.UNSEEN_CODE, "this call does what an earlier one like it did")
+
+
+def remember_shape(vm: State, function: Function, arguments: Arguments, result: Value) -> None:
+    if isinstance(result, Tensor) and result.rank is not None:
+        if any(tensor.shape == result.shape for tensor in news.tensors_in(arguments)[:1]):
+            vm.kept_shapes[_likeness(vm, function, arguments)] = result
+
+
+def as_before(vm: State, function: Function, arguments: Arguments, result: Value) -> Value:
+    """A block that has kept a shape keeps it again, however deep its stack."""
+    earlier = vm.kept_shapes.get(_likeness(vm, function, arguments)) if vm.kept_shapes else None
+    if earlier is None or result.origin is None:
+        return result
+    doubt = _AS_BEFORE.at(result.origin.site).of(Assumed.SHAPE | Assumed.DTYPE | Assumed.GRAD)
+    facts = earlier.kind, earlier.dtype, earlier.device, earlier.grad, earlier.shape
+    again = Tensor(*facts, assumed=earlier.assumed | doubt)
+    again.origin = result.origin
+    return again
+
+
+def _likeness(vm: State, function: Function, arguments: Arguments) -> Hashable:
+    given = news.facts_given(arguments, vm.modes), news.settings_given(arguments.values())
+    return function.node, *given, *arguments.keywords
+
+
+def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: Gap) -> Value:
+    """The function's summaries say what it may have changed."""
+    node, values = function.node, arguments.values()
+    touched = {*node.mentions, *node.stored_attributes}
+    moves = not touched.isdisjoint(("requires_grad", "requires_grad_", "cuda", "half", "double"))
+    mutates = not touched.isdisjoint(("append", "extend", "update", "pop", "insert", "setdefault"))
+    builds_plain_object = node.name == "__init__" and not any(
+        getattr(value, "is_module", True) for value in values[:1]
+    )
+    for index, value in enumerate(values):
+        is_self = index == 0 and function.owner is not None
+        if isinstance(value, Instance):
+            for name in node.stored_attributes if is_self else ():
+                vm.heap.store(
+                    value, name, Unknown("set by a call that was not followed", name=name)
+                )
+            if is_self and node.name == "__init__":
+                value.initialised = True
+            elif moves or (not is_self and "to" in touched):
+                unknown_code.erase(vm, value)
+            elif is_self and not value.is_module:
+                # An object that holds a model may move it, in any method that this one calls.
+                for model in weights.children(value):
+                    weights.forget_host(vm, model)
+            elif value.is_module and builds_plain_object:
+                weights.forget_host(vm, value)
+        elif mutates:
+            unknown_code.erase(vm, value, modules=False)
+    result: Value = unknown_result(f"the call of `{node.name}` was not followed", values, site)
+    vm.events.append(Skipped(site, vm.context, node.name, arguments, gap))
+    vm.events.append(Called(site, vm.context, vm.modes, f"?.{node.name}", arguments, result, False))
+    result = as_before(vm, function, arguments, result)
+    return (
+        result
+        if node.returns is None or not isinstance(result, Unknown)
+        else hints.refine(vm, result, node.returns, function.scope)
+    )
