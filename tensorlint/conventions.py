@@ -6,6 +6,7 @@ A name is split into words at underscores, capitals and digits, and only whole w
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -121,7 +122,7 @@ KEEPS_GRADIENTS = Convention("state_dict unscale save log clip param_groups")
 DIFFERENTIATES = Convention(
     "backward autograd grad grads jacobian hessian", unless=Convention("no_grad requires_grad")
 )
-SCALES_LOSS = Convention("scaler scale_loss loss_scale scaled_loss unscale")
+SCALES_LOSS = Convention("scaler scale_loss loss_scale scaled_loss grad_scale unscale")
 EVALUATION = Convention(
     " ".join(
         f"{before}{verb}{after}"
@@ -142,9 +143,9 @@ DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too
 SPLITS_DATA = Convention("shard shards sharded partition partitioner by_node webdataset streaming")
 PROCESS_RANK = Convention("rank world_size")
 TAKES_PART = Convention(
-    "data dataset datasets subset chunk split", unless=Convention("data_parallel")
+    "data dataset datasets subset chunk split", unless=Convention("data_parallel data_loader")
 )
-TEST_FILE = Convention("test tests conftest")
+ASSERTS = Convention("assert", "first")
 
 # What a condition asks.
 
@@ -152,9 +153,9 @@ ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device de
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
 ASKS_CHECKPOINTING = Convention("checkpoint checkpoints checkpointing")
-ASKS_RELEASE = Convention("version versions ver legacy type_checking")
-LIBRARY = Convention("torch pytorch pt vision torchvision")
-ORDERING = Convention("gt ge lt le greater less least older newer")
+_RELEASE = Convention("version versions ver legacy type_checking")
+_LIBRARY = Convention("torch pytorch pt vision torchvision")
+_ORDERING = Convention("gt ge lt le greater less least older newer")
 ASKS_FEATURE = Convention("has have support supports supported available")
 
 
@@ -162,3 +163,15 @@ def is_setting(parameter: str) -> bool:
     """Whether a parameter of `forward` is a size or an option, not a tensor."""
     is_size = len(parameter) == 1 and (parameter.isupper() or parameter in "hwki")
     return is_size or _NOT_A_TENSOR.fits(parameter)
+
+
+def asks_release(name: str) -> bool:
+    """`torch_version`, `TORCH_GE_1_9` or `is_pt2`."""
+    is_compared = _ORDERING.fits(name) or any(word.isdecimal() for word in words(name))
+    return _RELEASE.fits(name) or (_LIBRARY.fits(name) and is_compared)
+
+
+def is_test_file(path: str) -> bool:
+    """As pytest names them. A plain `test.py` evaluates a model."""
+    name = words(os.path.splitext(os.path.basename(path))[0])
+    return name in (("conftest",), ("tests",)) or (len(name) > 1 and "test" in (name[0], name[-1]))

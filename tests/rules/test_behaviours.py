@@ -132,6 +132,28 @@ CASES = {
                 self.penalties.append(self.gate(x).mean())
                 return x * self.gate(x)
     """,
+    "dropped results in a conditional, in arithmetic and outside torch": """
+        from PIL import Image
+        def prepare(x: torch.Tensor, stereo, path):
+            x = x.mean(0) if stereo else x
+            x.mean(0) if stereo else x  # expect: TNS206
+            x.mul_(2) if stereo else x
+            x * 2  # expect: TNS206
+            picture = Image.open(path)
+            picture.thumbnail((8, 8))
+            picture.resize((8, 8))  # expect: TNS206
+            np.asarray(picture).sort()
+            pixels = np.asarray(picture)
+            pixels.astype(np.float32)  # expect: TNS206
+    """,
+    "what is computed with is a tensor, so moving it does not change it": """
+        def shares(ledger, encoder, tokens, model):
+            amounts = ledger["amounts"]
+            amounts.double()  # expect: TNS206 warning
+            encoder.double()
+            tokens.cuda()
+            return amounts.cumsum(0), encoder(tokens["ids"]), model(tokens)
+    """,
     "a running average keeps its graph, unless it is a state that is reset": """
         class Average:
             def __init__(self, model: nn.Module):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Called, Event, Pass
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value
+from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review, values_in
 
 MODULE_CALL = "torch.nn.Module.__call__"
@@ -35,15 +36,15 @@ def around(event: Event, run: Pass, review: Review) -> tuple[list[Event], list[E
     return earlier[::-1], list(takewhile(is_inside, review.after(event)))
 
 
-def code_of(run: Pass, events: list[Event]) -> str:
-    """The text of a loop and of the functions that it ran, with the arms that were not taken."""
+def code_of(run: Pass, events: list[Event]) -> list[ir.Node]:
+    """A loop and the functions that it ran, with the arms that were not taken."""
     functions = {event.context.function: None for event in events}
     called = (
-        function.scope.source.text_of(function.node)
+        function.node
         for function in functions
         if function is not None and not _holds(function.scope.source, function.node, run)
     )
-    return "\n".join((run.site.source.text_of(run.site.node), *called))
+    return [run.site.node, *called]
 
 
 def _holds(source: ir.Source, node: ir.Node, run: Pass) -> bool:
@@ -57,11 +58,11 @@ def stepped(event: Event) -> tuple[Value, ir.Expr] | None:
         return None
     if not isinstance(node.func, ir.Attribute):
         return None
-    receiver = event.site.source.text_of(node.func.value).lower()
-    if event.name == STEPS[1] or (event.name == "?.step" and "scaler" in receiver):
+    receiver = ".".join(names_in(node.func.value))
+    if event.name == STEPS[1] or (event.name == "?.step" and conventions.SCALER.fits(receiver)):
         optimizer = event.arguments.get(1)
         return (optimizer, node.args[0]) if optimizer is not None and node.args else None
-    is_named_so = "opt" in receiver and "sched" not in receiver and "lr" not in receiver
+    is_named_so = conventions.OPTIMIZER.fits(receiver)
     optimizer, is_bare = event.arguments.get(0), len(event.arguments.values()) == 1
     if optimizer is not None and (event.name == STEPS[0] or (is_named_so and is_bare)):
         return optimizer, node.func.value

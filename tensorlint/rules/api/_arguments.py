@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint import ir
 from tensorlint.events import Applied, Called
+from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review
 
 
@@ -14,7 +15,7 @@ def keyword(call: ir.Call, name: str) -> ir.Keyword | None:
 def may_pass(call: ir.Call, name: str, review: Review) -> bool:
     """A `**` may hold the keyword, but hardly in a file that never spells it."""
     unpacks = any(given.name is None for given in call.keywords)
-    return keyword(call, name) is not None or (unpacks and name in review.source.text)
+    return keyword(call, name) is not None or (unpacks and name in names_in(*review.source.body))
 
 
 def method_of_first(event: Applied | Called) -> ir.Attribute | None:

@@ -36,6 +36,14 @@ from tensorlint.facts.lineage import OPAQUE, PARAMETER, Site
 from tensorlint.facts.objects import Class, Instance
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
+from tensorlint.mentions import (
+    calls_in,
+    dotted_name,
+    last_name,
+    mentions_torch,
+    names_in,
+    targets_in,
+)
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -90,7 +98,7 @@ def check_method(event: Called, review: Review) -> Iterator[Report]:
     if not event.name.startswith("?."):
         return
     receiver = event.arguments.get(0)
-    is_cast = event.name[2:] in _CASTS_IN_PLACE and "torch" in review.source.text
+    is_cast = event.name[2:] in _CASTS_IN_PLACE and mentions_torch(review.source)
     if _is_torch(receiver) or (is_cast and isinstance(receiver, Tensor | Unknown)):
         if (method := method_of_first(event)) is not None:
             for report in _check_member(event, method, review):
@@ -182,8 +190,16 @@ def _judge(site: Site, namespace: str, name: str, review: Review) -> Report | No
             hint = f"there is no in-place form: assign the result of `{meant}`"
         report = Report(site, f"`{full}` does not exist", hint, bool(meant) and is_covered(review))
     source = review.source
-    is_patched = re.search(rf"\.{name}\s*=(?!=)|setattr\(.*\b{name}\b", source.text)
+    is_patched = name in review.memo(_patched_names)
     return None if is_patched or is_guarded(source, site.node, name, loosely=True) else report
+
+
+def _patched_names(review: Review) -> set[str]:
+    """The attributes that the file assigns to, on anything."""
+    body = review.source.body
+    stored = (target.attr for target in targets_in(*body) if isinstance(target, ir.Attribute))
+    setting = (call for call in calls_in(*body) if last_name(call.func) == "setattr")
+    return {*stored, *names_in(*setting)}
 
 
 @cache
@@ -251,7 +267,7 @@ def _may_be_lookalike(tensor: Value) -> bool:
             continue
         if made.op == PARAMETER:
             annotation = getattr(made.site.node, "annotation", None)
-            if annotation and _IS_TENSOR.fullmatch(made.site.source.text_of(annotation)):
+            if annotation and _IS_TENSOR.fullmatch(dotted_name(annotation)):
                 return False
         elif not made.inputs and not {"input", "tensors"} & made.arguments.keys():
             return False  # a factory, or a layer's weights
@@ -261,8 +277,5 @@ def _may_be_lookalike(tensor: Value) -> bool:
 def _reads_flag(module: Instance, name: str) -> bool:
     """Whether the module's own class gives the attribute a meaning."""
     classes = [] if module.cls is None else module.cls.mro
-    return any(
-        f"self.{name}" in cls.members.source.text_of(cls.node)
-        for cls in classes
-        if isinstance(cls, Class)
-    )
+    nodes = (node for cls in classes if isinstance(cls, Class) for node in ir.walk(cls.node))
+    return any(dotted_name(node) == f"self.{name}" for node in nodes)

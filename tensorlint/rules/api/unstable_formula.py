@@ -22,7 +22,6 @@ c = torch.logsumexp(x, dim=1)
 Limits: a sum whose maximum was subtracted first cannot overflow, and is left alone.
 """
 
-import re
 from collections.abc import Iterator
 
 from tensorlint import ir
@@ -39,7 +38,6 @@ from tensorlint.rules._queries.nesting import enclosing
 
 RULE = Rule("TNS805", "unstable-formula", fixable=True)
 
-_THEN_MINUS = re.compile(r"[\s)]*-\s*1")
 _MAXIMA = frozenset({"max", "amax", "maximum", "logsumexp", "log_softmax"})
 _SHIFTING = frozenset(
     {
@@ -127,8 +125,6 @@ def _log1p(site: Site, call: ir.Call, operand: ir.Expr) -> Iterator[Report]:
 
 
 def _expm1(site: Site, call: ir.Call) -> Iterator[Report]:
-    if not _THEN_MINUS.match(site.source.text, call.end):
-        return
     whole = enclosing(site.source, call)[-1]
     if isinstance(whole, ir.BinOp) and whole.left is call and _is_one(whole.right):
         yield Report(

@@ -16,8 +16,10 @@ x = x.float()
 x.add_(1)
 ```
 
-Limits: the receiver must be known to be a tensor. The last line of a notebook cell, tests and
-timing code are left alone.
+Inside a function, a dropped `x * y`, `astype` of an array or `resize` of an image is reported too.
+
+Limits: the receiver must be known to be a tensor, or be computed with elsewhere in its function.
+The last line of a notebook cell, tests and timing code are left alone.
 """
 
 from bisect import bisect_right
@@ -25,43 +27,82 @@ from collections.abc import Iterator
 
 from tensorlint import conventions, ir
 from tensorlint.events import Applied, Discarded
-from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import JOIN
+from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const
+from tensorlint.mentions import dotted_name
+from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._fixes.remedies import assign_result
+from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
 
 _WORK = ("matmul", "linear", "conv", "embedding")
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div"})
+# Methods of arrays and images that sound as if they changed them.
+_COPYING = frozenset(
+    {f"{Kind.NUMPY.value}.{name}" for name in ("astype", "reshape", "transpose", "squeeze", "clip")}
+    | {
+        f"{Kind.IMAGE.value}.{name}"
+        for name in ("convert", "resize", "crop", "rotate", "transpose")
+    }
+)
+# A batch of a tokenizer or of a graph library moves in place, and is indexed and given to a model.
+_PROVES_NOTHING = frozenset({"cast", "getitem", "setitem", "model", "clone", "detach", "numpy"})
 _TIMERS = frozenset({"perf_counter", "timeit", "synchronize", "record", "profile"})
 
 
 @RULE.on(Discarded)
 def check(event: Discarded, review: Review) -> Iterator[Report]:
-    value, node, source = event.value, event.site.node, event.site.source
-    if not isinstance(value, Tensor) or value.origin is None or value.origin.site.node is not node:
+    statement, value = event.site.node, event.value
+    if value.origin is None or _is_for_effect(event) or _ends_cell(event.site.source, statement):
         return
-    made = review.event_of(value.origin)
-    if made is None or not isinstance(node, ir.Call) or not _is_pure(made):
+    arms = (statement.body, statement.orelse) if isinstance(statement, ir.IfExp) else (statement,)
+    for result in ancestors(value, lambda origin: origin.op == JOIN):
+        made = review.event_of(result.origin) if result.origin else None
+        if made is not None and made.site.node in arms and made.site.caller is event.site.caller:
+            yield from _dropped(made, review)
+
+
+def _dropped(made: Applied, review: Review) -> Iterator[Report]:
+    operand, receiver = _operand(made), made.arguments.get(0)
+    if operand is None or not isinstance(receiver, Tensor) or not _is_pure(made):
         return
-    if made.key.startswith(_WORK) and not made.name.startswith("torch.Tensor."):
-        return  # nobody takes these for in-place; they are run to be timed, or for `max_norm`
-    operand = _operand(node, made)
-    if operand is None or _is_for_effect(event) or _ends_cell(source, node):
-        return
-    receiver = made.arguments.positional[0]
-    is_plain = isinstance(receiver, Tensor) and not receiver.is_parameter
+    evidence = []
+    if not receiver.is_torch and made.name not in _COPYING:
+        use = _use_as_tensor(operand, made, review)
+        if use is None:
+            return
+        claim = f"`{dotted_name(operand)}` is a tensor, since this computes with it"
+        evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
+    has_other_form = made.key != "cast" and made.name not in _COPYING
     yield Report(
-        event.site,
-        f"the result of {spelling(event.site)} is dropped; it does not work in place",
-        "assign the result" + ", or use the in-place form" * (made.key != "cast"),
+        made.site,
+        f"the result of {spelling(made.site)} is dropped; it does not work in place",
+        "assign the result" + ", or use the in-place form" * has_other_form,
         certain=made.key == "cast",
-        remedy=assign_result(event.site, operand, review) if is_plain else None,
+        remedy=None if receiver.is_parameter else assign_result(made.site, operand, review),
+        evidence=evidence,
         mistake=_unchanged(made),
     )
+
+
+def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | None:
+    """An op in the same function that is given the same variable. A module would not be."""
+    name, call = dotted_name(operand), dropped.site.caller
+    if not name or dropped.key != "cast" or dropped.context.function is None:
+        return None
+    for other in review.of(Applied):
+        if other.context.function is dropped.context.function and other.site.caller is call:
+            if other.key not in _PROVES_NOTHING and other.name.startswith("torch."):
+                if any(dotted_name(node) == name for node, _ in written_operands(other)):
+                    return other
+    return None
 
 
 def _unchanged(made: Applied) -> Mistake | None:
@@ -78,23 +119,27 @@ def _unchanged(made: Applied) -> Mistake | None:
 
 def _is_pure(made: Applied) -> bool:
     in_place = made.args.get("inplace") or made.arguments.keywords.get("inplace", Const(False))
+    if not isinstance(in_place, Const) or in_place.value or made.mutated or made.layer:
+        return False
+    if made.name in _COPYING or isinstance(made.site.node, ir.BinOp):
+        # A script exported from a notebook is full of expressions that were there to be shown.
+        is_known = made.name in _COPYING or (made.key in _ARITHMETIC and "torch" in made.name)
+        return is_known and made.context.function is not None
+    if made.key.startswith(_WORK) and not made.name.startswith("torch.Tensor."):
+        return False  # nobody takes these for in-place; they are run to be timed, or for `max_norm`
     is_torch = made.name.startswith("torch.") and not made.name.endswith("_")
-    stays = isinstance(in_place, Const) and not in_place.value
-    operand = made.arguments.get(0)
-    is_tensor = isinstance(operand, Tensor) and operand.is_torch
-    return (
-        is_torch
-        and stays
-        and is_tensor
-        and made.mutated is None
-        and made.layer is None
-        and made.key != "numpy"
-    )
+    return is_torch and made.key != "numpy" and isinstance(made.result, Tensor)
 
 
-def _operand(node: ir.Call, made: Applied) -> ir.Expr | None:
+def _operand(made: Applied) -> ir.Expr | None:
     """The stored tensor that the author meant to change, if there is one."""
-    if not made.name.startswith("torch.Tensor."):
+    node = made.site.node
+    operand: ir.Expr | None
+    if isinstance(node, ir.BinOp):
+        operand = node.left
+    elif not isinstance(node, ir.Call):
+        return None
+    elif not made.name.startswith("torch.Tensor.") and made.name not in _COPYING:
         operand = node.args[0] if node.args else None
     else:
         operand = node

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Applied
 from tensorlint.facts.devices import device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Unknown, Value
+from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review
 
 _DTYPE_METHODS = {
@@ -52,10 +53,12 @@ def conversion(event: Applied | None) -> Conversion | None:
     if method != "to" or len(written) != 1:
         return None
     value, text = event.arguments.values()[-1], event.site.source.text_of(written[0])
-    named = f"{call.keywords[0].name if call.keywords else ''} {text}".lower()
-    if isinstance(value, DType) or (isinstance(value, Unknown) and "dtype" in named):
+    named = list(names_in(*call.args, *call.keywords))
+    if isinstance(value, DType) or (
+        isinstance(value, Unknown) and conventions.DTYPE.fits_any(named)
+    ):
         return Conversion("dtype", text, *parts)
-    if device_of(value) or (isinstance(value, Unknown) and "device" in named):
+    if device_of(value) or (isinstance(value, Unknown) and conventions.SOME_DEVICE.fits_any(named)):
         return Conversion("device", text, *parts)
     return None
 

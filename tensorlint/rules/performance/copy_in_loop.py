@@ -22,13 +22,13 @@ Limits: the loop must be in the same function. A tensor that needs grad is left 
 step needs a copy of its own in its graph.
 """
 
-import re
 from collections.abc import Iterator
 
 from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.mentions import calls_in, dotted_name, last_name, targets_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
@@ -56,7 +56,7 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         copies = is_move and not tensor.on_accelerator
         varying = {node.id for node in ir.walk(call) if isinstance(node, ir.Name)}
     name = dotted_text(source, call.func.value)
-    if copies and name and not _changes(name, varying, loop.node, source):
+    if copies and name and not _changes(name, varying, loop.node):
         action = "made contiguous" if event.key == "contiguous" else "moved to the device"
         yield Report(
             event.site,
@@ -66,15 +66,16 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         )
 
 
-def _changes(name: str, others: set[str], loop: ir.Node, source: ir.Source) -> bool:
+def _changes(name: str, others: set[str], loop: ir.Node) -> bool:
     """Whether the loop may rebind the tensor or the device, or write to the tensor."""
     roots = {name.partition(".")[0], *others} - {"self"}
-    in_place = re.compile(
-        rf"\b{re.escape(name)}(\[.*\]|\.data)*\.\w+_\(|(out=|_\(){re.escape(name)}\b"
-    )
-    for node in ir.walk(loop):
-        for target in (*getattr(node, "targets", ()), getattr(node, "target", None)):
-            for part in ir.walk(target) if target is not None else ():
-                if getattr(part, "id", None) in roots or source.text_of(part) == name:
-                    return True
-    return in_place.search(source.text, loop.start, loop.end) is not None
+    for part in (part for target in targets_in(loop) for part in ir.walk(target)):
+        if getattr(part, "id", None) in roots or dotted_name(part) == name:
+            return True
+    for call in calls_in(loop):
+        written: list[ir.Node] = [given.value for given in call.keywords if given.name == "out"]
+        if last_name(call.func).endswith("_"):
+            written += (*ir.walk(call.func), *call.args[:1])  # `x[0].zero_()`, `init.normal_(x)`
+        if name in map(dotted_name, written):
+            return True
+    return False

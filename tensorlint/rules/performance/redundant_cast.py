@@ -23,6 +23,7 @@ from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts.lineage import JOIN
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -84,7 +85,7 @@ def _is_settled(cast: Conversion, event: Applied, review: Review) -> bool:
         return False
     for given in call.keywords:
         if given.name == "dtype":
-            return made.site.source.text_of(given.value).startswith("torch.")
+            return dotted_name(given.value).startswith("torch.")
     name = made.name.removeprefix("torch.")
     is_literal = all(isinstance(argument, ir.Constant) for argument in call.args)
     # A library's caller may have changed the default dtype; a script's has not.

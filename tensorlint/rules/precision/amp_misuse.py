@@ -29,11 +29,12 @@ Limits: scaling that a framework does out of sight is not followed.
 
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Applied, Backward, Called, encloses
 from tensorlint.facts.dtypes import FLOAT16
 from tensorlint.facts.lineage import OPAQUE
 from tensorlint.facts.tensor import Tensor
+from tensorlint.mentions import file_names, names_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -72,12 +73,7 @@ def check_scaled_gradients(event: Called, review: Review) -> Iterator[Report]:
 
 @RULE.on(Backward)
 def check_missing_scaler(event: Backward, review: Review) -> Iterator[Report]:
-    text = review.source.text
-    if (
-        event.by_framework
-        or "autocast" not in text
-        or "scale" in text.lower().replace("scale_factor", "")
-    ):
+    if event.by_framework or not review.memo(_autocasts_without_scaler):
         return
     if (
         not isinstance(event.site.node, ir.Call)
@@ -129,12 +125,16 @@ def check_bce(event: Applied, review: Review) -> Iterator[Report]:
         yield Report(event.site, message, "drop the sigmoid and use `BCEWithLogitsLoss`", True)
 
 
+def _autocasts_without_scaler(review: Review) -> bool:
+    names = file_names(review.source)
+    return "autocast" in names and not conventions.SCALES_LOSS.fits_any(names)
+
+
 def _is_optimizer_step(event: Called) -> bool:
     node = event.site.node
     if event.name != "?.step" or not isinstance(node, ir.Call) or node.args:
         return event.name == _OPTIMIZER_STEP
-    receiver = event.site.source.text_of(node.func).lower()
-    return "opt" in receiver and "sched" not in receiver and "lr" not in receiver
+    return conventions.OPTIMIZER.fits(".".join(names_in(node.func)))
 
 
 def _scaled_backward(event: Called, review: Review) -> Backward | None:

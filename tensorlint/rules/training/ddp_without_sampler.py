@@ -26,27 +26,22 @@ Limits: loaders for evaluation, iterable datasets and data that is split by rank
 left alone.
 """
 
-import re
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Backward, Called, encloses
 from tensorlint.facts.lineage import COLLATE
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const
+from tensorlint.mentions import file_names, last_name, names_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors
-from tensorlint.rules._queries.trails import spelling
 from tensorlint.rules._queries.training import DISTRIBUTED, LOADER, is_handed
 
 RULE = Rule("TNS706", "ddp-without-sampler")
 
-_SPLITS_ITSELF = re.compile(
-    r"(?i)\.shard\(|split_\w*by_node|partition|webdataset|streaming\s*=|rank\w*\s*::"
-    r"|(data(?!parallel)\w*|subset|chunk|split)\(.*(rank|world_size)|\)\[\w*rank\]"
-)
 _LOCAL_SAMPLERS = tuple(
     f"torch.utils.data.{kind}Sampler" for kind in ("Random", "Sequential", "WeightedRandom")
 )
@@ -56,7 +51,7 @@ _LOCAL_SAMPLERS = tuple(
 def check(event: Called, review: Review) -> Iterator[Report]:
     site = event.site.caller
     while site is not None:
-        if spelling(site).endswith("prepare`"):
+        if conventions.DISTRIBUTES.fits(last_name(getattr(site.node, "func", None))):
             return  # a framework that distributes the model shards its loaders too
         site = site.caller
     run = [e for e in (*review.before(event), *review.after(event)) if isinstance(e, Called)]
@@ -64,7 +59,10 @@ def check(event: Called, review: Review) -> Iterator[Report]:
         if built.name != LOADER or not encloses(built.context.branch, event.context.branch):
             continue
         if _reads_everything(built) and _is_for_training(built, run, review):
-            if not any(is_handed(other, built.result) and "prepare" in other.name for other in run):
+            if not any(
+                is_handed(other, built.result) and conventions.DISTRIBUTES.fits(other.name)
+                for other in run
+            ):
                 yield Report(
                     built.site,
                     "every process reads the whole dataset: the loader has no distributed sampler",
@@ -78,14 +76,30 @@ def _reads_everything(built: Called) -> bool:
     if given.more_keywords or given.more_positional or given.get(4, "batch_sampler"):
         return False
     if isinstance(dataset, Instance) and dataset.cls is not None:
-        source = dataset.cls.members.source
-        text = source.text_of(dataset.cls.node)
-        if dataset.cls.member("__iter__") or "rank" in text or "shard" in text:
+        names = set(names_in(dataset.cls.node))
+        is_split = conventions.PROCESS_RANK.fits_any(names) or conventions.SPLITS_DATA.fits_any(
+            names
+        )
+        if is_split or dataset.cls.member("__iter__"):
             return False
     sampler = given.get(3, "sampler")
     # A sampler that is None here is chosen by some setting.
     is_local = sampler is None or getattr(sampler.origin, "name", "") in _LOCAL_SAMPLERS
-    return is_local and not _SPLITS_ITSELF.search(built.site.source.text)
+    return is_local and not _splits_by_rank(built.site.source)
+
+
+def _splits_by_rank(source: ir.Source) -> bool:
+    """`dataset.shard(...)`, `files[rank::count]`, `split(...)[rank]` or `Subset(data, rank)`."""
+    if conventions.SPLITS_DATA.fits_any((*file_names(source), *names_in(*source.body))):
+        return True
+    picks: list[ir.Node] = []
+    for node in (node for statement in source.body for node in ir.walk(statement)):
+        if isinstance(node, ir.Call) and conventions.TAKES_PART.fits(last_name(node.func)):
+            picks += (*node.args, *node.keywords)
+        elif isinstance(node, ir.Subscript):
+            if isinstance(node.value, ir.Call) or isinstance(node.index, ir.Slice):
+                picks.append(node.index)
+    return conventions.PROCESS_RANK.fits_any(names_in(*picks))
 
 
 def _is_for_training(built: Called, run: list[Called], review: Review) -> bool:

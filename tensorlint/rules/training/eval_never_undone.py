@@ -34,7 +34,6 @@ Limits: a model in sight with no layer that depends on the mode is left alone, a
 put in evaluation mode only to be trained in it.
 """
 
-import re
 from collections.abc import Iterator
 
 from tensorlint import ir
@@ -42,6 +41,7 @@ from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
+from tensorlint.mentions import calls_in, last_name
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -62,8 +62,7 @@ from tensorlint.rules._queries.training import (
 
 RULE = Rule("TNS705", "eval-never-undone")
 
-_CALLS_TRAIN = re.compile(r"^[^#\n]*\.train\((?!(mode=)?False)", re.M)
-_DEPENDS_ON_MODE = re.compile(r"dropout|batch_norm|transformer|rrelu|^model$")
+_DEPEND_ON_MODE = ("dropout", "batch_norm", "transformer", "rrelu", "model")  # parts of op keys
 
 
 @RULE.on(Called, EVAL, TRAIN)
@@ -118,8 +117,15 @@ def _trained_again(event: Called, module: Instance, review: Review) -> Called | 
         is_new = any(v is module or (v.cell is not None and v.cell is module.cell) for v in made)
         if is_undone or is_new or _leaves(event.site, run):
             return None
-        return None if _CALLS_TRAIN.search(code_of(run, events)) else training
+        return None if any(map(_resumes, calls_in(*code_of(run, events)))) else training
     return None
+
+
+def _resumes(call: ir.Call) -> bool:
+    """A `.train()` that did not run, in an arm that was not taken, counts too."""
+    modes = (*call.args, *(given.value for given in call.keywords))
+    is_method = isinstance(call.func, ir.Attribute) and last_name(call.func) == "train"
+    return is_method and not any(getattr(mode, "value", None) is False for mode in modes)
 
 
 def _leaves(site: Site | None, run: Pass) -> bool:
@@ -186,7 +192,7 @@ def _has_modes(training: Called, review: Review) -> bool:
             break
         if isinstance(event, Applied):
             rate = getattr(event.args.get("dropout"), "value", "dropout" in event.args)
-            if _DEPENDS_ON_MODE.search(event.key) or rate:
+            if any(part in event.key for part in _DEPEND_ON_MODE) or rate:
                 return True
         function = event.context.function
         if function is not None and "training" in function.node.mentions:

@@ -30,15 +30,14 @@ models, tests and assertions are left alone. A caller in another file may alread
 mode off.
 """
 
-import os
-import re
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Assigned, Backward, Called, Event, Pass, Returned
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
+from tensorlint.mentions import last_name, names_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule
@@ -54,12 +53,6 @@ from tensorlint.rules._queries.training import (
 )
 
 RULE = Rule("TNS704", "evaluation-builds-graph")
-
-_EVALUATES = re.compile(
-    r"_?(run_)?(evaluate|validate|eval|valid|val|test)(_(one_)?(epoch|loop|model))?"
-)
-_TEST_FILE = re.compile(r"test_.*|.*_test\.py|conftest\.py|tests\.py")
-_DIFFERENTIATES = re.compile(r"backward|autograd|\.grad\b|(?<!no_)grad\(|jacobian|hessian")
 
 
 @RULE.on(Called, EVAL, TRAIN)
@@ -82,7 +75,7 @@ def check_by_name(event: Called, review: Review) -> Iterator[Report]:
     function, module = event.context.function, event.arguments.get(0)
     if function is None or not event.context.loops or event.context.module is not None:
         return
-    if _EVALUATES.fullmatch(function.node.name) and "eval" not in function.node.mentions:
+    if conventions.EVALUATION.fits(function.node.name) and "eval" not in function.node.mentions:
         run = event.context.loops[-1]
         is_own_loop = function.node.start < run.site.node.start < function.node.end
         # A method of this name is often a framework's hook, called with grad mode off.
@@ -103,7 +96,7 @@ def _report(call: Called, trail: list[Step]) -> Report:
 
 def _is_wasted(call: Called, module: Instance, loops: list[Pass], review: Review) -> bool:
     function = call.context.function
-    if call.modes.grad is not True or _TEST_FILE.fullmatch(os.path.basename(review.source.path)):
+    if call.modes.grad is not True or conventions.is_test_file(review.source.path):
         return False
     if call.context.module is not None or (function and function.node.name == "__init__"):
         return False
@@ -123,13 +116,15 @@ def _is_wasted(call: Called, module: Instance, loops: list[Pass], review: Review
     }
     if not graph or graph & review.memo(loss_origins) or any(step.op == "grad" for step in graph):
         return False
-    if loops and _DIFFERENTIATES.search(loops[0].site.source.text_of(loops[0].site.node)):
+    if loops and conventions.DIFFERENTIATES.fits_any(names_in(loops[0].site.node)):
         return False
     if not loops and function is not None and function.scope.source is call.site.source:
-        rest = call.site.source.text[call.site.node.end : function.node.end]
-        if _DIFFERENTIATES.search(rest) or "self.assert" in rest:
+        rest = [
+            last_name(node) for node in ir.walk(function.node) if node.start >= call.site.node.end
+        ]
+        if conventions.DIFFERENTIATES.fits_any(rest) or conventions.ASSERTS.fits_any(rest):
             return False
-    is_evaluation = function is not None and _EVALUATES.fullmatch(function.node.name)
+    is_evaluation = function is not None and conventions.EVALUATION.fits(function.node.name)
     for later in review.after(call):
         if may_resume_training(later, module) or (loops and loops[0] not in later.context.loops):
             break

@@ -21,7 +21,6 @@ class Head(nn.Module):
 Limits: a class with a metaclass, or with a base that is not in sight, is left alone.
 """
 
-import re
 from collections.abc import Iterator
 
 from tensorlint import ir
@@ -30,6 +29,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import External
+from tensorlint.mentions import calls_in, dotted_name, last_name
 from tensorlint.rules._core.report import Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -38,7 +38,6 @@ from tensorlint.rules.training._lines import line_before
 RULE = Rule("TNS707", "missing-super-init", fixable=True)
 
 _CALL = "super().__init__()"
-_CALLS_INIT = re.compile(r"^[^#\n]*\.__init__\s*\(", re.M)
 _KNOWN_BASES = ("torch.nn.", "lightning.", "abc.", "typing.", "builtins.")
 
 
@@ -53,13 +52,14 @@ def check(event: Constructed, review: Review) -> Iterator[Report]:
     source, node = review.source, initialiser.node
     if node.name != "__init__":
         return  # a decorator's wrapper
-    call = _CALLS_INIT.search(source.text, node.start, node.end)
+    call = next((each for each in calls_in(node) if last_name(each.func) == "__init__"), None)
     if call is not None:
-        if source.text.find("self.", node.body[0].start, call.start()) >= 0:
-            yield from _too_early(event, node, call.start(), review)
+        if node.body[0].end <= call.start:
+            yield from _too_early(event, node, call.start, review)
     elif not event.initialised and _is_in_sight(cls) and not isinstance(node.body[-1], ir.Raise):
         certain = any(_is_registered(each) for each in _stored(event, node, review))
-        if not certain and f"{cls.node.name}.__init__(" in source.text:
+        called = (dotted_name(each.func) for each in calls_in(*source.body))
+        if not certain and f"{cls.node.name}.__init__" in called:
             return  # a mixin, whose heirs call each base in turn
         takes_nothing = cls.mro[1:] and getattr(cls.mro[1], "name", "").endswith("Module")
         splice = line_before(source, node.body[0], _CALL) if takes_nothing else None
@@ -102,7 +102,7 @@ def _is_registered(stored: Assigned) -> bool:
 
 def _has_own_metaclass(cls: Class) -> bool:
     given = (keyword.value for keyword in cls.node.keywords if keyword.name == "metaclass")
-    return any(not cls.members.source.text_of(node).endswith("ABCMeta") for node in given)
+    return any(last_name(node) != "ABCMeta" for node in given)
 
 
 def _is_in_sight(cls: Class) -> bool:

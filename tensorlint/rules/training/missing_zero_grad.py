@@ -26,14 +26,14 @@ for step in range(100):
 Limits: a loop that hands its optimizer or model to code out of sight is left alone.
 """
 
-import re
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Assigned, Backward, Called, Discarded, Event, Pass, encloses
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
+from tensorlint.mentions import calls_in, last_name, names_in, targets_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review, values_in
@@ -50,11 +50,7 @@ from tensorlint.rules.training._lines import line_after
 
 RULE = Rule("TNS701", "missing-zero-grad", fixable=True)
 
-_CLEARS = re.compile(
-    r"^[^#\n]*?(\w*(zero|reset|clear)_?grad\w*\(|\.grad(\[.*\])?\s*\*?=(?!=)"
-    r"|\.grad(\.data|\.detach\(\))?\.(zero|fill|mul|copy)_|del .*\.grad\b)",
-    re.M,
-)
+_OVERWRITING = frozenset({"zero_", "fill_", "mul_", "copy_"})
 _OPTIMIZER = "torch.optim.Optimizer"
 
 
@@ -106,11 +102,25 @@ def _may_be_cleared(optimizer: Value, run: Pass, events: list[Event], review: Re
             others.add(event.site.node)
         elif not event.context.module and not stepped(event) and _gets_state(event, optimizer):
             return True
-    return len(_CLEARS.findall(code_of(run, events))) > len(others)
+    return any(node not in others for node in _clearing(code_of(run, events)))
+
+
+def _clearing(code: list[ir.Node]) -> Iterator[ir.Node]:
+    """What may clear gradients, also in arms that were not taken."""
+    for call in calls_in(*code):
+        name = last_name(call.func)
+        if conventions.CLEARS_GRADIENTS.fits(name) or (
+            name in _OVERWRITING and "grad" in names_in(call.func)
+        ):
+            yield call
+    for target in targets_in(*code):
+        if last_name(target.value if isinstance(target, ir.Subscript) else target) == "grad":
+            if not isinstance(target, ir.Name):
+                yield target
 
 
 def _gets_state(event: Called, optimizer: Value) -> bool:
-    if event.modelled or re.search(r"state_dict|unscale|save|log|clip|param_groups", event.name):
+    if event.modelled or conventions.KEEPS_GRADIENTS.fits(event.name):
         return False
     given = event.arguments.values()
     modules = (value for value in given if isinstance(value, Instance) and value.is_module)
