@@ -229,7 +229,10 @@ def _compile_globs(patterns: tuple[str, ...], root: str) -> tuple[re.Pattern[str
 
 
 def _expand(glob: str) -> list[str]:
-    """Spell out what `fnmatch` lacks: `{a,b}`, and that `**/` may stand for no folder."""
+    """Spell out what `fnmatch` lacks: `{a,b}`, and that `**/` may stand for no folder.
+
+    Glob libraries read `*`, `{a}` or `[^a]` otherwise, and would slow every start.
+    """
     match = re.search(r"\{([^{}]*)\}|\*\*/", glob)
     if match is None:
         return [glob]
