@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 _FORMAT_NAME = "tensorlint-baseline"
 _LONGEST_SOURCE = 300
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(?:def|class)\s+(\w+)")
+# Not `tokenize`: what this leaves of a line is stored, so it must not vary with Python.
 _STRING_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|#.*""")
 
 

@@ -28,7 +28,7 @@ def splice(data: bytes, decoded: Decoded, edits: Iterable[Edit]) -> bytes:
     line_starts = [0, *accumulate(map(len, split_lines(text)))]
     first_end = _LINE_END.search(text)
     newline = first_end[0] if first_end else "\n"
-    measure = codecs.getincrementalencoder(encoding)().encode
+    measure = codecs.getincrementalencoder(encoding)("surrogateescape").encode
 
     pieces, expected = [decoded.bom], []
     position, offset = 0, len(decoded.bom)
@@ -38,10 +38,11 @@ def splice(data: bytes, decoded: Decoded, edits: Iterable[Edit]) -> bytes:
         if "\r" not in content:  # otherwise it quotes the file, in the file's own line ends
             content = content.replace("\n", newline)
         kept = len(measure(text[position:start]))
-        pieces += [data[offset : offset + kept], content.encode(encoding)]
+        pieces += [data[offset : offset + kept], content.encode(encoding, "surrogateescape")]
         expected += [text[position:start], content]
         position, offset = end, offset + kept + len(measure(text[start:end]))
     result = b"".join([*pieces, data[offset:]])
-    if result[len(decoded.bom) :].decode(encoding) != "".join([*expected, text[position:]]):
+    written = result[len(decoded.bom) :].decode(encoding, "surrogateescape")
+    if written != "".join([*expected, text[position:]]):
         raise UnicodeError(f"{encoding} text cannot be edited in place")
     return result

@@ -32,6 +32,11 @@ def syntax_error(text: str, failure: BaseException, lines_before: int) -> Unread
     return UnreadableError(f"syntax error: {message}", lines_before + line, column)
 
 
+def is_tab_error(text: str) -> bool:
+    """Whether the meaning of the indentation depends on the width of a tab."""
+    return "\t" in text and isinstance(_from_python(text), TabError)
+
+
 def _from_libcst(failure: BaseException) -> tuple[str, int | None, int]:
     if not isinstance(failure, cst.ParserSyntaxError):
         return str(failure), None, 1

@@ -1,7 +1,8 @@
 """Refuses code that would crash libcst or exhaust memory, in one quick scan before the parse.
 
 libcst recurses in native code once for each level of the tree, so a long chain of operators
-overflows the stack and kills the process. The scan bounds that depth from above.
+overflows the stack and kills the process. The scan bounds that depth from above. It reads every
+file and must see into f-strings, which `tokenize` does only from Python 3.12, and slowly before.
 """
 
 from __future__ import annotations
@@ -16,11 +17,11 @@ MAX_BYTES = 5_000_000
 MAX_BRACKETS = 200  # Python's own limit
 MAX_INDENTS = 99  # Python's own limit
 MAX_DEPTH = 2_000  # operators, attributes, calls and `elif`s, one inside another
-MAX_STRINGS = 8_000  # side by side; they nest in libcst's tree but not in the IR
+MAX_STRINGS = 3_000  # side by side, as libcst allows; more are read as one unknown value
 MAX_TOKENS = 1_200_000  # in one top-level statement
 _TOKENS_PER_STATEMENT = 10  # what a statement costs libcst in memory, counted in tokens
 _TOKENS_PER_PIECE = 50_000
-_STRING_DEPTH = MAX_DEPTH / MAX_STRINGS
+_STRING_DEPTH = 0.25  # adjacent strings nest in libcst's tree, but each level takes little stack
 
 STRING = "|".join(
     pattern.replace("Q", quote)
@@ -44,6 +45,8 @@ _TOKEN = re.compile(
 )
 _DOT, _OPEN, _CLOSE, _SEPARATOR, _NEWLINE, _OPERATOR, _CLAUSE, _TEMPLATE, _STRING = range(1, 10)
 _CONTINUES_STATEMENT = re.compile(r"(?:elif|else|except|finally)\b")
+_BETWEEN_STRINGS = re.compile(r"(?:[\s\\]|#[^\n]*\n)*")
+_PREFIX = re.compile(r"(?<!\w)[bBrRuU]{1,2}\Z|\Z")
 _NO_CODE = ("\n", "\r", "#", "\\", "")
 
 
@@ -51,6 +54,16 @@ class Layout(NamedTuple):
     depth: int  # no branch of the syntax tree is much deeper
     brackets: int  # the deepest nesting of brackets
     cuts: tuple[int, ...]  # offsets that part the text into runs of whole top-level statements
+    long_strings: tuple[tuple[int, int], ...]  # where more than `MAX_STRINGS` stand side by side
+
+
+class _Strings(NamedTuple):
+    start: int
+    end: int
+    length: int
+
+
+_NO_STRINGS = _Strings(0, 0, 0)
 
 
 def check_size(size: int) -> None:
@@ -92,11 +105,13 @@ class _Scan:
         self.indents = [0]
         self.elifs = [0]  # the length of the running `elif` chain, for each level of indentation
         self.unclosed: int | None = None
+        self.long_strings: dict[int, int] = {}
 
     def run(self) -> Layout:
         self._code(0, 0, in_field=False)
         self._end_statement(len(self.text))
-        return Layout(int(self.depth), self.brackets, (*self.cuts, len(self.text)))
+        cuts = (*self.cuts, len(self.text))
+        return Layout(int(self.depth), self.brackets, cuts, tuple(self.long_strings.items()))
 
     def _code(self, position: int, nesting: int, *, in_field: bool) -> tuple[int, float]:
         """Scan the module, or an f-string's field up to its `:` or `}`: the end and the depth."""
@@ -107,6 +122,7 @@ class _Scan:
         # operand: its attributes, calls and strings, and the deepest of its brackets.
         clauses = item = operators = operand = trailers = inner = 0.0
         lambdas = 0  # still short of their colon: until then no comma ends the item
+        strings = _NO_STRINGS
         line_start = position
         tokens = 0
         size = len(text)
@@ -130,7 +146,8 @@ class _Scan:
             elif kind == _DOT:
                 trailers += 1
             elif kind == _STRING:
-                trailers += _STRING_DEPTH
+                strings = self._joined(strings, match.start(kind), position)
+                trailers += _STRING_DEPTH * (strings.length <= MAX_STRINGS)
             elif kind == _OPEN:
                 trailers += 1
                 outer.append(
@@ -158,7 +175,7 @@ class _Scan:
                 self.tokens += tokens + _TOKENS_PER_STATEMENT
                 tokens = 0
                 self._start_line(match[kind], position, after_decorator=text[line_start] == "@")
-                line_start = position
+                line_start, strings = position, _NO_STRINGS
             elif kind == _CLAUSE and match[kind] == "lambda":
                 operators += 1
                 lambdas += 1
@@ -166,7 +183,8 @@ class _Scan:
                 clauses += 1
             elif kind == _TEMPLATE:
                 position, depth = self._template(match[kind], position, nesting + len(outer))
-                trailers += _STRING_DEPTH
+                strings = self._joined(strings, match.start(kind), position)
+                trailers += _STRING_DEPTH * (strings.length <= MAX_STRINGS)
                 inner = max(inner, depth)
         self.tokens += tokens
         depth = clauses + max(item, operators + operand, operators + trailers + inner)
@@ -176,6 +194,16 @@ class _Scan:
         if not in_field:
             self._end_line(line_start, depth)
         return position, depth
+
+    def _joined(self, run: _Strings, start: int, end: int) -> _Strings:
+        """The run of adjacent strings that ends with this one."""
+        if prefix := _PREFIX.search(self.text, max(start - 2, 0), start):
+            start = prefix.start()
+        if not run.length or not _BETWEEN_STRINGS.fullmatch(self.text, run.end, start):
+            return _Strings(start, end, 1)
+        if run.length >= MAX_STRINGS:
+            self.long_strings[run.start] = end
+        return _Strings(run.start, end, run.length + 1)
 
     def _template(self, opening: str, position: int, nesting: int) -> tuple[int, float]:
         """Scan the rest of an f-string or t-string: its end and its depth."""
@@ -214,8 +242,7 @@ class _Scan:
             self.depth = depth
             if depth - len(self.indents) > MAX_DEPTH:
                 raise self._refusal(
-                    f"a chain of more than {MAX_DEPTH:,} operators, attributes, calls or `elif`s, "
-                    f"or of {MAX_STRINGS:,} adjacent strings",
+                    f"a chain of more than {MAX_DEPTH:,} operators, attributes, calls or `elif`s",
                     start,
                 )
 

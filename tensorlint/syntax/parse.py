@@ -15,8 +15,8 @@ import libcst as cst
 from tensorlint import ir
 from tensorlint.diagnostics import UnreadableError
 from tensorlint.syntax import limits
-from tensorlint.syntax.errors import syntax_error
-from tensorlint.syntax.repairs import repair
+from tensorlint.syntax.errors import is_tab_error, syntax_error
+from tensorlint.syntax.repairs import as_unknown_values, repair
 from tensorlint.syntax.statements import StatementLowering
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,6 +34,7 @@ def parse(text: str) -> ir.Block:
     text = _normalised(text)
     with _recursion_allowance(2 * limits.MAX_BRACKETS):
         layout = limits.measure(text)
+    text = as_unknown_values(text, layout.long_strings)
     with _recursion_allowance(layout.depth * _FRAMES_PER_LEVEL), _collection_paused():
         if layout.depth <= _SHALLOW_DEPTH and layout.brackets <= _SHALLOW_BRACKETS:
             return _lower(text, layout.cuts)
@@ -58,7 +59,9 @@ def _lower(text: str, cuts: tuple[int, ...]) -> ir.Block:
         module = _try_parse(piece)
         if isinstance(module, cst.Module):
             body += StatementLowering(text, start).block(module.body)
-        elif (repaired := _lower_repaired(text, start, end)) is not None:
+        elif (
+            not is_tab_error(piece) and (repaired := _lower_repaired(text, start, end)) is not None
+        ):
             body += repaired
         else:
             raise syntax_error(piece, module, text.count("\n", 0, start))

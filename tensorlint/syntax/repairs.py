@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tensorlint.syntax.limits import STRING
@@ -16,6 +16,7 @@ _BARE_GENERATOR = re.compile(r"(?<!\{)\{[^{}()\[\]]*(?:\([^{}()]*\)[^{}()\[\]]*)
 _PARENTHESIZED_TARGET = r"^[ \t]*\( *[\w.]+ *\)(?= *:(?!=))"
 _LEADING_BACKSLASH = r"^(?:[ \t\f]*\\\r?\n)+[ \t\f]*"
 _FORM_FEED_IN_MARGIN = r"^[ \t\f]*\f"  # indentation counts from the last
+_TAB_IN_MARGIN = r"^ *\t[ \t]*"  # libcst wants a block's margin to begin with the outer one
 _STARRED_BASE_AFTER_KEYWORD = r"\bclass\s+\w+\s*\([^:=]*=[^:]*,\s*\*(?!\*)"
 _COMMA_AFTER_REST = r"\*\*\s*\w+\s*,(?=\s*\})"
 
@@ -40,12 +41,21 @@ def repair(text: str) -> Repaired:
     parsed = _rewrite(text, _PARENTHESIZED_TARGET, _without_parentheses, nesting=0)
     parsed = _rewrite(parsed, _FORM_FEED_IN_MARGIN, lambda _: "", nesting=0)
     parsed = _rewrite(parsed, _LEADING_BACKSLASH, _margin_without_backslashes)
+    parsed = _rewrite(parsed, _TAB_IN_MARGIN, str.expandtabs)
     parsed = _rewrite(parsed, _STARRED_BASE_AFTER_KEYWORD, _keywords_as_bases)
     parsed = _rewrite(parsed, _COMMA_AFTER_REST, lambda rest: rest[:-1])
     parsed = _rewrite(parsed, _TIGHT_BEFORE, lambda keyword: f" {keyword}")
     parsed = _rewrite(parsed, _TIGHT_AFTER, lambda keyword: f"{keyword} ")
     parsed = _rewrite(parsed, _SPLIT_ASYNC_FOR, lambda _: "async for")
     return Repaired(text, parsed)
+
+
+def as_unknown_values(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """Put a bytes literal, whose value is never followed, in the place of each stretch."""
+    for start, end in spans:
+        blank = re.sub(r"[^\n]", " ", text[start + 4 : end - 3])
+        text = f"{text[:start]}b'''{blank}'''{text[end:]}"
+    return text
 
 
 def _rewrite(

@@ -44,7 +44,7 @@ def test_a_wrong_setting_is_one_line_and_status_2():
 
 
 def test_a_file_past_our_limits_is_reported():
-    write({"a.py": "x = (\n" + "    'a'\n" * 9_000 + ")\n", "b.py": BAD})
+    write({"a.py": "#" + "é" * 2_500_000, "b.py": BAD})
     assert reported("--select=TNS") == ["a.py TNS001", "b.py TNS101"]
 
 

@@ -29,17 +29,22 @@ def test_text_comes_back_as_saved(text, encoding, bom):
 @pytest.mark.parametrize(
     ("data", "cause", "line", "column"),
     [
-        ("a = 1".encode("utf-16"), "UTF-16", 1, 1),
+        ("a = 1".encode("utf-16"), "UTF-16", 1, 2),
         ("a = 1".encode("utf-16-be"), "UTF-16", 1, 1),
         ("a = 1".encode("utf-32"), "UTF-32", 1, 1),
         ("a\r\nb = 'é'".encode("latin-1"), "0xe9 is not valid UTF-8, and no encoding", 2, 6),
         ("# coding: ascii\né".encode(), "not valid ASCII", 2, 1),
         (b"a = 1\nb\0 = 2\n", "NUL bytes", 2, 2),
         (bytes(100), "NUL bytes", 1, 1),
-        (b"\n# coding: klingon\n", "unknown encoding `klingon`", 2, 1),
-        (b"# coding: hex\n", "unknown encoding `hex`", 1, 1),
-        (b"# coding: utf-16\n", "`utf-16` is declared", 1, 1),
-        (codecs.BOM_UTF8 + b"# coding: gbk\n", "byte order mark but declares `gbk`", 1, 1),
+        (b"\n# coding: klingon\n", "encoding of `# coding: klingon` cannot be used", 2, 1),
+        (b"# coding: hex\n", "hex` cannot be used", 1, 1),
+        (b"# coding: utf-16\n", "utf-16` cannot be used", 1, 1),
+        (
+            codecs.BOM_UTF8 + b"# coding: gbk\n",
+            "gbk` cannot be used after a UTF-8 byte order",
+            1,
+            1,
+        ),
         pytest.param(b"#" * 5_000_001, "more than 5 MB", 1, 1, id="large"),
     ],
 )
@@ -47,6 +52,14 @@ def test_bad_bytes_get_their_cause_and_place(data, cause, line, column):
     with pytest.raises(UnreadableError, match=cause) as caught:
         decode(data)
     assert (caught.value.line, caught.value.column) == (line, column)
+
+
+@pytest.mark.parametrize("declaration", [codecs.BOM_UTF8, b"# coding: utf-8\n"])
+def test_comments_need_not_be_in_the_declared_utf8(declaration):
+    comment = "# 训练".encode("gbk")
+    assert "x = 1  # " in decode(declaration + b"x = 1  " + comment).text
+    with pytest.raises(UnreadableError, match="is not valid UTF-8"):
+        decode(declaration + b"x = '" + comment + b"'")
 
 
 def test_random_bytes_are_read_faithfully_or_refused():
@@ -69,7 +82,7 @@ def test_random_bytes_are_read_faithfully_or_refused():
         except UnreadableError:
             continue
         read += 1
-        assert bom + text.encode(encoding) == data
+        assert bom + text.encode(encoding, "surrogateescape") == data
     assert read > 500
 
 

@@ -58,7 +58,6 @@ def test_code_at_the_limits_parses_in_a_thread_with_a_small_stack(tmp_path):
         ("x = " + "[" * 201 + "]" * 201, "brackets nested more than 200"),
         ("x = " + "f'{" * 5000, "brackets nested more than 200"),
         ("".join(f"{' ' * i}if a:\n" for i in range(102)), "blocks nested more than 99"),
-        ("x = (" + "'a'\n" * 8100 + ")", "8,000 adjacent strings"),
         ("#" + "é" * 2_500_000, "more than 5 MB"),
         ("class A:\n" + " a\n" * 120_000, "more than 1,200,000 tokens"),
         ("f(\n" + "a + b\n" * 3000, r"'\(' was never closed"),

@@ -1,4 +1,6 @@
+import ast
 import gc
+import random
 import sys
 
 import libcst
@@ -56,12 +58,40 @@ def test_a_long_file_is_parsed_in_pieces_without_parting_statements():
         "while(lambda: a): b[c\n(d):]\nclass A(e=[f, *g]): pass",
         "with(a if b else c)as d: pass",
         "a and.1",
+        "if a:\n    if b:\n\t    c = '''\n\t'''\n    d\n",
         "[a async # why\n for a in b]",
         "match a:\n case {**rest,}: pass",
     ],
 )
 def test_awkward_forms_agree_with_ast(text):
     assert_agrees_with_ast(text)
+
+
+def test_tabs_and_spaces_are_accepted_exactly_where_python_accepts_them():
+    chance = random.Random(0)
+    accepted = 0
+    for _ in range(400):
+        margins = ["".join(chance.choices(["\t", " ", "    "], k=k)) for k in (1, 2, 4)]
+        margins = [chance.choice([margin, margin.expandtabs()]) for margin in margins]
+        text = "if a:\n{0}if b:\n{1}if c:\n{2}d\n{1}e\n{0}f\n".format(*margins)
+        try:
+            ast.parse(text)
+        except SyntaxError:
+            with pytest.raises(UnreadableError):
+                parse(text)
+        else:
+            assert_agrees_with_ast(text)
+            accepted += "\t" in text
+    assert accepted > 50
+
+
+@pytest.mark.parametrize("count", [3000, 3001, 20_000])
+@pytest.mark.parametrize("string", ["'a'", "rb'a'", "f'{a}'"])
+def test_any_number_of_adjacent_strings(string, count):
+    text = "f(" + f"{string} # why\n" * count + ", 'b' if c else 'd')"
+    strings, choice = parse(text)[0].value.args
+    assert (strings.start, strings.end) == (2, text.rindex(" # why"))
+    assert (choice.body.value, choice.orelse.value) == ("b", "d")
 
 
 def test_a_starred_base_may_follow_a_keyword():
