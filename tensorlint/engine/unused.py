@@ -37,6 +37,11 @@ def unused_suppressions(
         ):
             continue
         findings = covered.get(directive, [])
+        if directive.shared and any(
+            suppressions.flake8_hides(f.code, f.span.line) and not directive.hides(f.code, f.name)
+            for f in findings
+        ):
+            continue  # to flake8, `# noqa: some-name` is a bare `# noqa`
         if directive.selectors:
             idle = [entry for entry in directive.selectors if _is_idle(entry, directive, findings)]
             if idle:

@@ -31,6 +31,7 @@ def test_idle_entries_are_reported_and_removed(check, source, comment, remains):
         commented(BAD, "# tensorlint: ignore"),
         "# tensorlint: noqa: TNS101\n" + BAD,
         commented(GOOD, "# noqa"),
+        commented(BAD, "# noqa: uint8-wraparound"),
         commented(GOOD, "# noqa: E501"),
         commented(GOOD, "# noqa: TNS603"),
         commented(GOOD, "# noqa: TNS101, TNS002"),
