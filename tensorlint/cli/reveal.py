@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tensorlint.cli import console
 from tensorlint.diagnostics import UnreadableError, UsageError
+from tensorlint.engine.cells import parsed
 from tensorlint.engine.check import Options, deep_recursion, unreadable
 from tensorlint.engine.document import Document, load, read_bytes
 from tensorlint.engine.task import describe_fault
@@ -31,7 +32,9 @@ def reveal_file(given: str) -> int:
         document = load(path, read_bytes(path))
         store = IRStore(None)
         with deep_recursion():
-            notes = reveal(store.source(path, document.text, document.cell_starts), Project(store))
+            source, errors = parsed(document, store)
+            notes = reveal(source, Project(store))
+        notes += ((error.line, f"{UNREADABLE_FILE} {error.message}") for error in errors)
     except UnreadableError as error:
         findings = unreadable(path, error, Options(frozenset({UNREADABLE_FILE}), None))
         with console.writing(sys.stdout) as stream:
@@ -42,7 +45,7 @@ def reveal_file(given: str) -> int:
         return 2
     with console.writing(sys.stdout) as stream:
         stream.writelines(_annotated(document, notes, Palette(wants_colour(stream))))
-    return 0
+    return int(bool(errors))
 
 
 def _annotated(document: Document, notes: list[tuple[int, str]], paint: Palette) -> Iterator[str]:

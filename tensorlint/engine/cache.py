@@ -44,16 +44,16 @@ class CacheEntry:
             seal, _, body = self._file.read_bytes().partition(b"\n")
             if seal != self._seal(body):
                 return None
-            rows, dependencies, readable = json.loads(body)
+            rows, dependencies, *rest = json.loads(body)
             if not still_valid(dependencies):
                 return None
-            return Checked([_finding(*row) for row in rows], dependencies, readable)
+            return Checked([_finding(*row) for row in rows], dependencies, *rest)
         except (OSError, ValueError, TypeError):
             return None
 
     def save(self, checked: Checked) -> None:
         rows = [astuple(finding) for finding in checked.findings]
-        body = json.dumps([rows, checked.dependencies, checked.readable]).encode()
+        body = json.dumps([rows, *checked[1:]]).encode()
         with suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
             atomic_write(self._file, self._seal(body) + b"\n" + body, follow_symlinks=False)

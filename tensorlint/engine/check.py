@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from tensorlint.diagnostics import Finding, Span, UnreadableError
 from tensorlint.engine import unused
+from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
 from tensorlint.engine.torch_version import installed_torch_version
 from tensorlint.rules.catalogue import all_rules
@@ -35,6 +37,7 @@ class Checked(NamedTuple):
     findings: list[Finding]  # at positions in the document's text
     dependencies: dict[str, str | None]
     readable: bool = True
+    broken_cells: int = 0
 
 
 def options_for(settings: Settings, path: str) -> Options:
@@ -48,22 +51,33 @@ def check_file(document: Document, options: Options, store: IRStore) -> Checked:
     from tensorlint.project.resolver import Project
 
     suppressions = Suppressions(document.text, honour_noqa=options.honour_noqa)
-    audit = UNUSED.code in options.codes
-    # Only running a rule tells whether its suppression is needed, even where the rule is off.
-    codes = options.codes | unused.mentioned_codes(suppressions) if audit else options.codes
+
+    def reported(errors: list[UnreadableError]) -> list[Finding]:
+        found = (f for error in errors for f in unreadable(document.path, error, options))
+        return [finding for finding in found if not _hidden(finding, suppressions)]
+
     with deep_recursion():
         try:
-            source = store.source(document.path, document.text, document.cell_starts)
+            source, errors = parsed(document, store)
         except UnreadableError as error:
-            findings = unreadable(document.path, error, options)
-            return Checked([f for f in findings if not _hidden(f, suppressions)], {}, False)
+            return Checked(reported([error]), {}, False)
+        findings = reported(errors)
         project = Project(store)
-        found = analyse(source, project, codes, options.torch_version)
-    findings = [f for f in found if f.code in options.codes and not _hidden(f, suppressions)]
-    if audit:
-        findings += unused.unused_suppressions(document, suppressions, found)
+        found = analyse(source, project, options.codes, options.torch_version)
+        if errors:  # a broken cell may open a string, or hold a use that no proof has seen
+            suppressions = Suppressions(source.text, honour_noqa=options.honour_noqa)
+            found = [
+                replace(f, fix=f.fix and f.fix._replace(applicability="unsafe")) for f in found
+            ]
+        findings += (finding for finding in found if not _hidden(finding, suppressions))
+        if UNUSED.code in options.codes:
+            # Only running a rule tells whether its suppression is needed, even where the rule is
+            # off. It runs apart, or its findings could stand in for those of a rule that is on.
+            if others := unused.mentioned_codes(suppressions) - options.codes:
+                found += analyse(source, project, others, options.torch_version)
+            findings += unused.unused_suppressions(document, suppressions, found)
     findings.sort(key=lambda finding: (finding.span[:2], finding.code))
-    return Checked(findings, project.dependencies)
+    return Checked(findings, project.dependencies, broken_cells=len(errors))
 
 
 def unreadable(path: str, error: UnreadableError, options: Options) -> list[Finding]:

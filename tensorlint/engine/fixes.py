@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tensorlint.diagnostics import Edit, Finding, Span
 from tensorlint.engine.document import NotebookDocument, Script
+from tensorlint.syntax.comments import lines_of
 
-# A failed op hides what follows it, so each pass can uncover one more finding.
-_MAX_PASSES = 50
+# A failed op hides what follows it, so each pass can uncover one more finding. Passes are not
+# limited, but one rule's fixes to one line are: to one for each call on it, and so many more.
+_SPARE_FIXES = 10
 
 
 class Version(NamedTuple):
@@ -20,6 +23,7 @@ class Version(NamedTuple):
     findings: list[Finding]
     baselined: list[Finding]
     readable: bool
+    broken_cells: int = 0
 
 
 class Fixed(NamedTuple):
@@ -75,19 +79,30 @@ def _until_stable(
     version: Version, check: Callable[[bytes], Version], unsafe: bool, faulty: set[str]
 ) -> tuple[Version, int]:
     count = 0
-    for _ in range(_MAX_PASSES):
+    lines = version.document.lines if version.document else []
+    first_numbers = list(range(len(lines) + 2))  # for each line, its number before any fix
+    passes: Counter[tuple[str, int]] = Counter()
+    while True:
         chosen, edits = compatible(_fixable(version, unsafe, faulty))
         if not chosen:
             return version, count
+        places = {(f.code, first_numbers[f.span.line]): f for f in chosen}
+        passes.update(places.keys())
+        if endless := [
+            finding
+            for (code, line), finding in places.items()
+            if passes[code, line] > _SPARE_FIXES + "".join(lines[line - 1 : line]).count("(")
+        ]:
+            raise _FaultyFixError(endless, "does not remove its finding")
         following = _apply(version, edits, check)
         if following is None:
             culprits = (f for f in chosen if _apply(version, compatible([f])[1], check) is None)
             culprit = next(culprits, None)
             raise _FaultyFixError([culprit] if culprit else chosen, "makes the file unreadable")
-        if following.data == version.data:
-            break
+        for span, content in sorted(edits, reverse=True):
+            written = [first_numbers[span.line]] * len(lines_of(content))
+            first_numbers[span.line : span.end_line + 1] = written
         version, count = following, count + len(chosen)
-    raise _FaultyFixError(chosen, "does not remove its finding")
 
 
 def _apply(
@@ -99,7 +114,8 @@ def _apply(
     except ValueError:  # the encoding lacks a character, or an edit leaves its cell
         return None
     following = check(data)
-    return following if following.readable else None
+    is_whole = following.readable and following.broken_cells <= version.broken_cells
+    return following if is_whole else None
 
 
 def _fixable(version: Version, unsafe: bool, faulty: set[str]) -> list[Finding]:

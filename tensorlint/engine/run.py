@@ -16,7 +16,7 @@ Progress = Callable[[int, int], None]  # files done, of how many
 
 _BYTES_PER_WORKER = 100_000  # less code than this is checked before a worker has paid off
 _MAX_WORKERS = 16  # each holds its own parsed modules, and containers show all cores of the host
-_MAX_ROUNDS = 10
+_SPARE_ROUNDS = 10  # beyond one for each file, which the longest chain of imports needs
 
 
 def check_all(tasks: Sequence[Task], jobs: int | None, progress: Progress) -> list[Report]:
@@ -44,7 +44,7 @@ def fix_files(
     reports: dict[str, Report] = {}
     unwritten: dict[str, str] = {}
     pending = list(tasks)
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(len(tasks) + _SPARE_ROUNDS):
         changed, failed = set(), set()
         for report in check_all(pending, jobs, progress):
             if report.change is not None:

@@ -130,7 +130,7 @@ class Runner:
         if task.fix is not None:
             report.imports |= _files_read(checked)
         new, accepted = baseline.partition(checked.findings, document, task.accepted)
-        return Version(data, document, new, accepted, checked.readable)
+        return Version(data, document, new, accepted, checked.readable, checked.broken_cells)
 
     def _store(self, cache_folder: Path | None) -> IRStore:
         from tensorlint.project.store import IRStore

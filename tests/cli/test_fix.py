@@ -35,6 +35,19 @@ def test_a_finding_that_a_fix_uncovers_is_fixed_too(cli):
     assert read("a.py") == source.replace("view(6)", "reshape(6)")
 
 
+def test_there_is_no_end_to_the_fixes_that_one_file_gets(cli):
+    source = "import torch\nx = torch.zeros(4, 4)\n" + "x = x.t().view(-1).view(4, 4)\n" * 55
+    source += "x = x" + ".t().view(-1).view(4, 4)" * 12
+    write({"a.py": source})
+    assert (cli("--fix").status, read("a.py")) == (0, source.replace("view(-1)", "reshape(-1)"))
+
+
+def test_a_comment_in_the_wrong_encoding_keeps_its_bytes(cli):
+    head = "# coding: utf-8\n# 训练\n".encode("gbk")
+    write({"a.py": head + BAD.encode()})
+    assert (cli("--fix").status, Path("a.py").read_bytes()) == (0, head + GOOD.encode())
+
+
 def test_a_suppressed_finding_is_not_fixed(cli):
     source = commented(BAD, "# noqa: TNS101")
     write({"a.py": source})

@@ -25,6 +25,17 @@ def test_a_syntax_error_is_placed_in_its_cell(check):
     assert [(row["code"], row["cell"], row["line"]) for row in check().json] == [("TNS001", 3, 2)]
 
 
+def test_a_broken_cell_costs_only_itself(cli, check):
+    cells = (CELLS[0], "todo: fix this later", CELLS[1], "f('''", CELLS[2], "x.view(6, 2)  # noqa")
+    write({"a.ipynb": notebook(*cells)})
+    broken = [("TNS001", 3, 1), ("TNS001", 5, 1)]
+    for options, due in (((), [*broken, ("TNS101", 6, 2)]), (("--fix", "--unsafe-fixes"), broken)):
+        assert [(row["code"], row["cell"], row["line"]) for row in check(*options).json] == due
+    assert Path("a.ipynb").read_text() == notebook(*cells).replace("view(-1)", "reshape(-1)")
+    revealed = cli("reveal", "a.ipynb")
+    assert revealed.status == 1 and "float32[4, 3]" in revealed.out and "TNS001" in revealed.out
+
+
 def test_a_fix_changes_nothing_else_in_a_notebook_saved_on_windows(check):
     def saved(cells):
         return notebook(*cells).replace("\n", "\r\n").encode("utf-8-sig")
