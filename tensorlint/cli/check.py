@@ -11,6 +11,7 @@ from typing import TextIO
 
 from tensorlint.cli import console, summary
 from tensorlint.cli.progress import progress_bar
+from tensorlint.diagnostics import UsageError
 from tensorlint.engine import baseline, cache
 from tensorlint.engine.check import options_for
 from tensorlint.engine.discovery import find_files
@@ -25,6 +26,8 @@ from tensorlint.settings import UNREADABLE_FILE, Settings, settings_for
 def check(options: Namespace) -> int:
     if options.write_baseline is not None:
         baseline.check_writable(options.write_baseline)
+    if options.stdin and sys.stdin is None:
+        raise UsageError("standard input is closed")
     piped = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1) if options.stdin else None
     tasks = _plan(options, piped)
     unwritten: dict[str, str] = {}
@@ -121,6 +124,11 @@ def _show_findings(options: Namespace, reports: Sequence[Report], stream: TextIO
                 stream,
                 read_line=lambda path, cell, line: quoted.get(path, {}).get((cell, line)),
             )
+    if options.output_format == "sarif" and not options.statistics:
+        from tensorlint.output.sarif import overflow
+
+        if warning := overflow(findings):
+            console.warn(warning)
     if options.output_format in ("full", "concise") and not options.quiet:
         for line in summary.of_check(reports, fixed=options.fix):
             console.note(line)

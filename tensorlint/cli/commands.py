@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import io
-import sys
-
 from tensorlint.cli import arguments, console
 from tensorlint.diagnostics import UsageError
 
 
 def dispatch(argv: list[str]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
     try:
+        console.prepare()
         return _run(argv)
     except UsageError as error:
         console.error(str(error))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -12,14 +13,24 @@ from tensorlint.diagnostics import UsageError
 from tensorlint.output import printable
 
 
+def prepare() -> None:
+    """Python gives None for a stream that the caller closed. Raises `UsageError`."""
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+    if sys.stdout is None:
+        raise UsageError("cannot write the output: standard output is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
+
+
 @contextmanager
 def writing(stream: TextIO) -> Iterator[TextIO]:
-    """Flush at the end. When the reader has left, as `head` does, say no more on any stream."""
+    """Flush at the end. When the reader of the results has left, as `head` does, say no more."""
     try:
         yield stream
         stream.flush()
     except BrokenPipeError:
-        _discard(sys.stdout)
+        _discard(stream)
         _discard(sys.stderr)
     except OSError as failure:
         _discard(stream)

@@ -27,11 +27,11 @@ def render(
     `read_line(filename, cell, line)` gives the source that `full` quotes; by default it is read
     from disk. `colour` defaults to what the stream and the environment ask for.
     """
+    read_line = read_line or read_script_line
     if output_format in ("full", "concise"):
         from tensorlint.output import text
 
         palette = Palette(wants_colour(stream) if colour is None else colour)
-        read_line = read_line or read_script_line
         for finding in findings:
             if output_format == "full":
                 stream.write(text.full(finding, read_line, palette))
@@ -44,7 +44,7 @@ def render(
     elif output_format == "sarif":
         from tensorlint.output import sarif
 
-        sarif.write(findings, stream)
+        sarif.write(findings, stream, read_line)
     elif output_format == "github":
         from tensorlint.output import github
 

@@ -27,7 +27,7 @@ def test_json_has_the_public_keys(check):
     (finding,) = check("bad.py").json
     assert set(finding) == {
         *("code", "name", "severity", "filename", "line", "column", "end_line", "end_column"),
-        *("message", "hint", "trail", "fix", "cell"),
+        *("message", "hint", "evidence", "trail", "fix", "cell"),
     }
     assert (finding["name"], finding["cell"]) == ("view-noncontiguous", None)
     assert finding["fix"]["applicability"] == "safe"

@@ -89,7 +89,7 @@ def test_sarif_gives_the_trail_as_related_locations():
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20train.py"
     assert result["relatedLocations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "data.py"},
-        "region": {"startLine": 12},
+        "region": {"startLine": 12, "startColumn": 1, "endLine": 12, "endColumn": 1},
     }
 
 
