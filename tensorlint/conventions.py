@@ -149,6 +149,7 @@ ASSERTS = Convention("assert", "first")
 
 # What a condition asks.
 
+ASKS_NOTHING = Convention("use is has with no do get len isinstance torch np", "whole")  # by itself
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")

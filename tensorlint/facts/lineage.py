@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tensorlint.facts.sites import Site as Site
 from tensorlint.facts.values import Value
+
+now = itertools.count().__next__  # orders steps and tests; only the order means anything
 
 
 class Cut(enum.Enum):
@@ -32,6 +35,7 @@ class Origin:
     inputs: tuple[Value, ...]  # what the result's values were computed from
     arguments: Mapping[str, Value]  # all arguments, by parameter name
     cut: Cut | None = None
+    time: int = field(default_factory=now)
 
 
 JOIN = "<join>"  # one of `inputs`, depending on the path

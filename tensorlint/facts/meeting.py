@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from functools import reduce
+from itertools import permutations
 
 from tensorlint.facts import predicates
 from tensorlint.facts.alternatives import Alternative, keep, on_path
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join
 from tensorlint.facts.predicates import Condition, Question
-from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Scalar, Seq, Unknown, Value, current
 
 _DEEPEST = 2
+_EVERY_FACET = Assumed.KIND | Assumed.DTYPE | Assumed.SHAPE | Assumed.LAYOUT
 _NONE = frozenset({None})
 
 
@@ -23,11 +26,24 @@ def meet(conditions: Sequence[Condition], values: Sequence[Value]) -> Value:
     if not all(conditions):
         return joined
     sides = list(zip(conditions, values, strict=True))
+    if type(joined) is Unknown and (array := _converted(sides)) is not None:
+        return array
     if type(joined) is Unknown and joined in values and _is_made_optional(joined, sides):
         joined = copy(joined)
         joined.cell = joined.predicate = None
     _remember(joined, sides, 0)
     return joined
+
+
+def _converted(sides: Sequence[Alternative]) -> Tensor | None:
+    """After `if isinstance(image, str): image = read(image)`, the rest is written for that."""
+    for (condition, made), (_, given) in permutations(sides) if len(sides) == 2 else ():
+        if isinstance(made, Tensor) and made.kind is Kind.NUMPY and isinstance(given, Unknown):
+            for predicate, site, *_ in condition:
+                if predicate.question.subject is given.first_version:
+                    taken = Evidence(Basis.ONE_PATH, "it is as this test's arm leaves it", site)
+                    return made.but(base=None, assumed=made.assumed | taken.of(_EVERY_FACET))
+    return None
 
 
 def _is_made_optional(unknown: Unknown, sides: Sequence[Alternative]) -> bool:

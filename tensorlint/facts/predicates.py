@@ -107,9 +107,9 @@ def extended(path: Path, taken: Taken) -> Path:
     for condition, answer in predicate.cases:
         if answer is not predicate.answer and len(condition) == 1:
             # `mask` is None where `masked` was false, so where it is not None, `masked` was true.
-            cause, site, outcome, time = condition[0]
+            cause, site, outcome, _ = condition[0]
             longer.setdefault(
-                cause.question, Taken(cause.expecting(False), site, not outcome, time)
+                cause.question, Taken(cause.expecting(False), site, not outcome, taken.time)
             )
     return longer
 
@@ -146,6 +146,11 @@ def parted(paths: Sequence[Path]) -> tuple[Path, list[Condition]]:
             }
     rests = [tuple(taken for q, taken in path.items() if q not in shared) for path in paths]
     return shared, rests
+
+
+def parting_time(one: Condition, other: Condition) -> int | None:
+    """When the path with the first condition left that with the second."""
+    return min((taken.time for taken in one if not any(taken is t for t in other)), default=None)
 
 
 def undecided_since(condition: Condition, path: Path) -> Condition:

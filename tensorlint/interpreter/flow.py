@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from tensorlint import ir
 from tensorlint.events import Branch
 from tensorlint.facts.heap import Changes
+from tensorlint.facts.lineage import Origin
 from tensorlint.facts.meeting import meet
 from tensorlint.facts.modes import Modes
-from tensorlint.facts.predicates import Condition, Path, parted
+from tensorlint.facts.predicates import Condition, Path, parted, parting_time
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Snapshot
@@ -98,7 +99,9 @@ def merge_heaps(vm: State, paths: Sequence[Changes], conditions: Sequence[Condit
         if is_version and isinstance(before, Unknown) and not all(cell in path for path in paths):
             continue  # what one arm found an unknown to be says nothing of the others
         having = [at for at, path in enumerate(paths) if path.get(cell, before) is not None]
-        values = [value for path in paths if (value := path.get(cell, before)) is not None]
+        if is_version and before is not None and before.origin is not None:
+            having = _where_it_exists(before.origin, [cell in path for path in paths], conditions)
+        values = [value for at in having if (value := paths[at].get(cell, before)) is not None]
         joined = values[0] if values else None
         if any(value is not joined for value in values):
             if not is_version and any(value.cell is not values[0].cell for value in values):
@@ -113,6 +116,15 @@ def merge_heaps(vm: State, paths: Sequence[Changes], conditions: Sequence[Condit
         merged[cell] = joined
     for cell, value in merged.items():
         write(cell, value)
+
+
+def _where_it_exists(
+    made: Origin, changed: list[bool], conditions: Sequence[Condition]
+) -> list[int]:
+    """What one arm both builds and moves to a GPU is not on the CPU in the others."""
+    maker = conditions[changed.index(True)]
+    times = (parting_time(maker, condition) for condition in conditions)
+    return [at for at, time in enumerate(times) if changed[at] or time is None or made.time < time]
 
 
 def _join_modes(paths: Sequence[Modes]) -> Modes:

@@ -33,6 +33,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.library.machine import MODELS, Machine, Model
 from tensorlint.library.rows import traced_values
+from tensorlint.ops.apply import CAST
 from tensorlint.ops.call import as_shape
 
 MOST_ITEMS = 64  # a longer sequence keeps one element that stands for all
@@ -182,7 +183,10 @@ def is_none(value: Value) -> bool | None:
     if isinstance(value, Const):
         return value.value is None
     if isinstance(value, Tensor):
-        return None if value.kind is Kind.MAYBE or value.assumed & Assumed.KIND else False
+        is_in_doubt = value.kind is Kind.MAYBE or value.assumed & Assumed.KIND
+        # Whatever has a `float` or a `to`, it does not give None.
+        is_computed = value.origin is not None and value.origin.op == CAST
+        return False if is_computed or not is_in_doubt else None
     if isinstance(value, OneOf):
         return None if any(isinstance(option, Const) for option in value.options) else False
     return None if isinstance(value, Unknown | External) else False

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from tensorlint import ir
 from tensorlint.facts import predicates
 from tensorlint.facts.alternatives import on_path
+from tensorlint.facts.lineage import now
 from tensorlint.facts.predicates import Condition, Predicate, Question, Taken
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
@@ -41,7 +42,7 @@ def learn(vm: State, test: Value, outcome: bool, node: ir.Node) -> None:
     if truth(test) is None:
         _teach(test, outcome)
         predicate = predicate_of(test).expecting(outcome)
-        taken = Taken(predicate, vm.site(node), outcome, vm.budget.steps)
+        taken = Taken(predicate, vm.site(node), outcome, now())
         vm.path = predicates.extended(vm.path, taken)
 
 

@@ -9,7 +9,7 @@ from tensorlint.events import Called, Failed, OnPath
 from tensorlint.facts import predicates
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import DType
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import Site, now
 from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Class, Function, Instance, ModeSwitch, Partial, Super
 from tensorlint.facts.predicates import Condition
@@ -106,7 +106,7 @@ def call_each(vm: State, callee: OneOf, run: Callable[[Value], Value]) -> Value:
 
 def _only_condition(choice: OneOf, option: Value) -> Condition:
     conditions = [when for when, value in choice.alternatives if value is option]
-    return conditions[0] if len(conditions) == 1 else ()
+    return tuple(t._replace(time=now()) for t in conditions[0]) if len(conditions) == 1 else ()
 
 
 def _kind_of(option: Value) -> object:

@@ -20,6 +20,7 @@ from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents, traced_values
 
+_NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
 _SMALL_FUNCTION = 60  # nodes
 _MODE_FIELDS = ("grad", "autocast", "autocast_dtype", "autocast_device")
 
@@ -56,7 +57,7 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
 
 def _is_plumbing(vm: State, function: Function) -> bool:
     node = function.node
-    if not conventions.NUMERIC_LIBRARIES.isdisjoint(node.mentions):
+    if not _NUMERIC.isdisjoint(node.mentions):
         return False
     if function.owner is not None:
         may_build = node.name == "__init__" or bool(node.stored_attributes)

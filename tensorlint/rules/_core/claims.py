@@ -45,7 +45,7 @@ def _claims_on_paths(
     for found in review.memo(_paths_by_type).get(event_type, ()):
         if not keys or found.event.key in keys:
             for report in check(found.event, review):
-                if is_feasible(found):
+                if is_feasible(found, review.source):
                     evidence = [*report.evidence, *path_evidence(found)]
                     yield Claim(rule, report._replace(evidence=evidence), found.event)
 

@@ -8,7 +8,7 @@ from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
 from tensorlint.events import Failed
 from tensorlint.facts.evidence import Evidence
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
 from tensorlint.mentions import calls_in, last_name, names_in
@@ -16,6 +16,7 @@ from tensorlint.rules._core.edits import holder_node, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report, Step
 from tensorlint.rules._queries.lineage import chain
 from tensorlint.rules._queries.nesting import enclosing
+from tensorlint.rules._queries.paths import are_related
 
 
 def evidence_of(event: Failed, facets: int = 0) -> list[Evidence]:
@@ -38,7 +39,26 @@ def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
             asked = _spelled_out(test, event)
             if about.fits_any(names_in(asked)) or _looks_at_operand(asked, event):
                 return True
+    return _is_chosen_twice(event)
+
+
+def _is_chosen_twice(event: Failed) -> bool:
+    """A setting that was known where it picked an operand, and is not where it picks the op."""
+    open_tests = [test.node for test in _tests_around(event)]
+    if not open_tests:
+        return False
+    shared = enclosing(event.site.source, event.site.node)
+    for operand in event.failure.operands:
+        made = _shaped_by(operand)
+        around = enclosing(made.site.source, made.site.node) if made else ()
+        choices = (n for n in around if isinstance(n, ir.If | ir.IfExp) and n not in shared)
+        if are_related(open_tests, (choice.test for choice in choices)):
+            return True
     return False
+
+
+def _shaped_by(tensor: Tensor) -> Origin | None:
+    return chain(tensor, lambda other: other.shape == tensor.shape)[0].origin
 
 
 def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import builtins
+from collections.abc import Iterable
 
-from tensorlint import conventions
+from tensorlint import conventions, ir
 from tensorlint.events import Failed, OnPath
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
-from tensorlint.facts.predicates import Condition, Taken
+from tensorlint.facts.predicates import Taken
 from tensorlint.facts.tensor import Assumed
 from tensorlint.mentions import names_in
 
 _LONGEST_TEST = 50
-_EVERYWHERE = frozenset({*dir(builtins), "torch", "np", "get"})
 
 
-def is_feasible(found: OnPath) -> bool:
+def is_feasible(found: OnPath, source: ir.Source) -> bool:
     """Tests that are not understood may depend on each other, or on the facet at fault."""
     event = found.event
-    chosen, later = _names(found.condition), _names(found.later)
+    tests, later_tests = ([t.site.node for t in each] for each in (found.condition, found.later))
+    chosen, later = set(names_in(*tests)), set(names_in(*later_tests))
+    imported = (taken.site.node for taken in found.condition if taken.site.source is not source)
+    if "isinstance" in names_in(*imported):
+        return False  # imported code serves many types, and this caller passes one
     fault = event.failure.fault if isinstance(event, Failed) else None
     operands = event.failure.operands if isinstance(event, Failed) else ()
     if fault in (Fault.DEVICE, Fault.NUMPY):
@@ -33,7 +36,7 @@ def is_feasible(found: OnPath) -> bool:
             return False
         if any(operand.assumed & Assumed.SHAPE for operand in operands) and fault is Fault.SHAPE:
             return False
-    return chosen.isdisjoint(later)
+    return not are_related(tests, later_tests)
 
 
 def path_evidence(found: OnPath) -> list[Evidence]:
@@ -47,6 +50,13 @@ def _taking(taken: Taken) -> Evidence:
     return Evidence(Basis.ONE_PATH, f"{test} is {str(taken.outcome).lower()}", taken.site)
 
 
-def _names(condition: Condition) -> set[str]:
-    names = set(names_in(*(taken.site.node for taken in condition))) - _EVERYWHERE
-    return {name for name in names if not conventions.SETTINGS.fits(name)}
+def are_related(tests: Iterable[ir.Node], others: Iterable[ir.Node]) -> bool:
+    """`soft` and `options.soft_targets` may be one setting."""
+    return not _topics(tests).isdisjoint(_topics(others))
+
+
+def _topics(tests: Iterable[ir.Node]) -> set[str]:
+    words = {word for name in names_in(*tests) for word in conventions.words(name)}
+    return {
+        w for w in words if not (conventions.SETTINGS.fits(w) or conventions.ASKS_NOTHING.fits(w))
+    }
