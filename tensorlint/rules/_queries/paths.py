@@ -10,9 +10,11 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import Taken
 from tensorlint.facts.tensor import Assumed
-from tensorlint.mentions import names_in
+from tensorlint.mentions import last_name, names_in
 
 _LONGEST_TEST = 50
+# `if window.type() == image.type(): ...` picks the arm whose facts fit.
+_COMPARES_TYPES = frozenset({"type", "dtype", "device", "get_device", "is_floating_point"})
 
 
 def is_feasible(found: OnPath, source: ir.Source) -> bool:
@@ -25,6 +27,8 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
         return False  # imported code serves many types, and this caller passes one
     fault = event.failure.fault if isinstance(event, Failed) else None
     operands = event.failure.operands if isinstance(event, Failed) else ()
+    if fault is not Fault.VIEW and _asks_tensor(tests):
+        return False
     if fault in (Fault.DEVICE, Fault.NUMPY):
         # `if self.use_gpu: mask = mask.cuda()` says that the GPU is not always there.
         is_assumed = any(operand.device_evidence for operand in operands)
@@ -48,6 +52,14 @@ def _taking(taken: Taken) -> Evidence:
     text = taken.site.source.text_of(taken.site.node)
     test = f"`{text}`" if len(text) <= _LONGEST_TEST and "\n" not in text else "this test"
     return Evidence(Basis.ONE_PATH, f"{test} is {str(taken.outcome).lower()}", taken.site)
+
+
+def _asks_tensor(tests: list[ir.Node]) -> bool:
+    read = (node for test in tests for node in ir.walk(test) if isinstance(node, ir.Attribute))
+    return any(
+        node.attr in _COMPARES_TYPES and not conventions.SETTINGS.fits(last_name(node.value))
+        for node in read
+    )
 
 
 def are_related(tests: Iterable[ir.Node], others: Iterable[ir.Node]) -> bool:
