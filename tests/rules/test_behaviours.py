@@ -154,6 +154,19 @@ CASES = {
             tokens.cuda()
             return amounts.cumsum(0), encoder(tokens["ids"]), model(tokens)
     """,
+    "the terms of a backpropagated loss have graphs, whatever made them": """
+        def fit(objective, batches, weight):
+            fits, total, steps = [], 0, 0
+            for batch in batches:
+                fit, size = objective(batch), objective.size(batch)
+                loss = fit + weight * objective.penalty(batch)
+                loss.backward()
+                steps += size
+                total += loss  # expect: TNS404
+                fits.append(fit)  # expect: TNS404
+                shown = []
+                shown.append(loss)
+    """,
     "a running average keeps its graph, unless it is a state that is reset": """
         class Average:
             def __init__(self, model: nn.Module):

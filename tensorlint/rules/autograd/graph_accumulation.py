@@ -28,12 +28,13 @@ object never resets is reported in any method. A sum that is backpropagated late
 
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Accumulated, Applied, Assigned, Backward, Called, Context, Event, Pass
-from tensorlint.facts.lineage import JOIN, Origin
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import JOIN, OPAQUE, PYTHON, Origin, Site
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Seq, Value
-from tensorlint.mentions import last_name
+from tensorlint.facts.values import Scalar, Seq, Value
+from tensorlint.mentions import dotted_name, last_name, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -47,6 +48,7 @@ RULE = Rule("TNS404", "graph-accumulation")
 
 _HINT = "add `.item()` or `.detach()`"
 _TOTAL = "this running total keeps the graph of every step alive"
+_LIST = "this list keeps the graph of every step alive"
 _RUNNING = frozenset({"add", "mul", "div", JOIN})
 
 
@@ -75,7 +77,56 @@ def check_list(event: Accumulated, review: Review) -> Iterator[Report]:
     if not any(_survived(item, steps, review) for item in values_in(event.before)):
         return  # the list starts afresh in each step
     if not _is_gathered(stored, review):
-        yield _kept(event, stored, "this list keeps the graph of every step alive")
+        yield _kept(event, stored, _LIST)
+
+
+@RULE.on(Accumulated)
+def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
+    """Whatever made it, what the step backpropagates has a graph, and so have its terms."""
+    value, node, loops = event.value, event.site.node, event.context.loops
+    if not loops or value.origin is None or getattr(value, "grad", None) is not None:
+        return
+    backward = review.memo(_terms_of_losses).get(value.origin)
+    if backward is None or isinstance(value, Scalar) or loops[-1] not in backward.context.loops:
+        return
+    kept = node.target if isinstance(node, ir.AugAssign) else getattr(node, "func", None)
+    name = dotted_name(kept if isinstance(node, ir.AugAssign) else getattr(kept, "value", None))
+    if not name or not _outlives(name, event.site, loops[-1].site):
+        return
+    if isinstance(event.before, Seq):
+        is_needed, message = _is_gathered(value, review), _LIST
+    else:
+        is_needed, message = (
+            not event.after.origin or _is_needed(event.after.origin, review),
+            _TOTAL,
+        )
+    if not is_needed:
+        shown = Evidence(Basis.AUTHOR, "it has a graph, since it is in this loss", backward.site)
+        yield Report(event.site, message, _HINT, evidence=[shown])
+
+
+def _terms_of_losses(review: Review) -> dict[Origin | None, Backward]:
+    def passes_on(step: Origin) -> bool:
+        is_scaling = step.op == OPAQUE and conventions.SCALES.fits(step.name)
+        is_weighting = step.op in ("mul", "div", PYTHON) and len(step.inputs) == 1
+        is_sum = step.op in ("add", "scale", JOIN) or (step.op == PYTHON and step.name == "+")
+        return is_scaling or is_weighting or is_sum
+
+    return {
+        term.origin: event
+        for event in review.of(Backward)
+        for term in ancestors(event.loss, passes_on)
+    }
+
+
+def _outlives(name: str, site: Site, loop: Site) -> bool:
+    """Whether the variable is filled in the loop's own body, and not started afresh before that."""
+    if site.source is not loop.source or not loop.node.start < site.node.start < loop.node.end:
+        return False
+    earlier = (
+        n for n in ir.walk(loop.node) if isinstance(n, ir.Assign) and n.end <= site.node.start
+    )
+    return name not in map(dotted_name, targets_in(*earlier))
 
 
 @RULE.on(Accumulated)
@@ -146,7 +197,7 @@ def _starts_afresh(attribute: ir.Attribute, event: Event, review: Review) -> boo
     return event.context.entry is not None and is_reset(attribute, event.context.entry.node)
 
 
-def _is_gathered(stored: Tensor, review: Review) -> bool:
+def _is_gathered(stored: Value, review: Review) -> bool:
     """The step's own `backward` does not need the list; a loss gathered from its items does."""
     users = review.users(stored.origin) if stored.origin else []
     return any(_is_needed(user, review) for user in users if user.op in (JOIN, "stack", "cat"))

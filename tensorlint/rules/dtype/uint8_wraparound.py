@@ -48,7 +48,7 @@ from tensorlint.rules._queries.nesting import code_around
 from tensorlint.rules._queries.ordering import is_at_least, is_masked, starts_as_zeros
 from tensorlint.rules._queries.trails import dtype_trail
 
-RULE = Rule("TNS301", "uint8-wraparound", guard=True, fixable=True)
+RULE = Rule("TNS301", "uint8-wraparound", guard=True, fixable=True, on_paths=True)
 
 _WORDS = {
     "sub": "subtraction",
