@@ -122,6 +122,7 @@ KEEPS_GRADIENTS = Convention("state_dict unscale save log clip param_groups")
 DIFFERENTIATES = Convention(
     "backward autograd grad grads jacobian hessian", unless=Convention("no_grad requires_grad")
 )
+UNSCALES = Convention("unscale get_scale")
 SCALES = Convention("scale")
 SCALES_LOSS = Convention("scaler scale_loss loss_scale scaled_loss grad_scale unscale")
 EVALUATION = Convention(

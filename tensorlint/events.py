@@ -125,6 +125,33 @@ class OnPath(NamedTuple):
     later: Condition  # the tests on the way from there to the op, whose outcome it leaves open
 
 
+class Switched(NamedTuple):
+    """Where evaluation mode, or loss scaling, was last turned on or off."""
+
+    site: Site
+    context: Context
+    is_on: bool
+
+
+class TrainingState(NamedTuple):
+    mode: Switched | None = None  # of the module that is called: on for evaluation
+    parameters: tuple[Value, ...] = ()  # of the optimizer that steps, or is cleared
+    scaled_at: Site | None = None  # the `backward` that left the gradients scaled
+
+
+NO_TRAINING_STATE = TrainingState()
+
+
+class Repeated(NamedTuple):
+    """A loop goes on to its next iteration with a module that it put in evaluation mode."""
+
+    site: Site
+    context: Context
+    run: Pass
+    module: Instance
+    mode: Switched
+
+
 class Called(NamedTuple):
     """A call of library code that has state, or of code that is not modelled at all.
 
@@ -139,6 +166,7 @@ class Called(NamedTuple):
     arguments: Arguments
     result: Value
     modelled: bool
+    state: TrainingState = NO_TRAINING_STATE  # as the call found it
 
 
 class Gap(enum.Enum):
@@ -241,6 +269,7 @@ Event = (
     | Failed
     | OnPath
     | Called
+    | Repeated
     | Skipped
     | Constructed
     | Backward

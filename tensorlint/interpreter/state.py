@@ -48,6 +48,8 @@ class State(Machine):
         self.context = Context()
         self.path = START
         self.events: list[Event] = []
+        self.gradients = Instance(None)
+        self.evaluated = {}
         self.budget = Budget()
         self.globals = Scope(source)
         self.frame = Frame(self.globals, None, None, 0, None)

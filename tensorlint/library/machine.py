@@ -21,6 +21,8 @@ class Machine(Protocol):
     context: Context
     path: Path
     events: list[Event]
+    gradients: Instance  # holds what is known of all gradients at once
+    evaluated: dict[Instance, None]  # the modules that were ever put in evaluation mode
 
     def note_work(self) -> None:
         """A tensor or a layer was made, so the code being followed is worth following."""

@@ -9,7 +9,7 @@ from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NONE, TRUE, Dict, Role, Scalar, Seq, Unknown, Value, current
-from tensorlint.library import weights
+from tensorlint.library import training_state, weights
 from tensorlint.library.classes import LIGHTNING, OPTIMIZER, SCALER
 from tensorlint.library.containers import any_item
 from tensorlint.library.machine import Machine, first, methods, models, receiver
@@ -27,6 +27,7 @@ def backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
     loss = first(arguments, "tensors")
     for each in contents(loss) or (loss,):
         vm.events.append(Backward(site, vm.context, vm.modes, current(each)))
+    training_state.note_backward(vm, loss, site)
     if isinstance(loss, Tensor) and loss.grad is None:
         vm.heap.replace(loss, loss.but(grad=True))  # or it would have raised
     return NONE
@@ -39,7 +40,9 @@ def _manual_backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(OPTIMIZER, "__init__")
 def _build_optimizer(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    vm.heap.store(receiver(arguments), "<params>", first(arguments.without_first(), "params"))
+    vm.heap.store(
+        receiver(arguments), training_state.PARAMETERS, first(arguments.without_first(), "params")
+    )
     return NONE
 
 

@@ -14,6 +14,7 @@ from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP, has_more_nodes
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
 from tensorlint.interpreter.state import State
+from tensorlint.library import training_state
 from tensorlint.mentions import last_name
 
 _MOST_UNROLLED = 24
@@ -101,6 +102,7 @@ def settle(
     vm.context = context._replace(loops=(*context.loops, first))
     alive = _run_pass(vm, exits, body)
     if alive:
+        training_state.note_end_of_pass(vm, first)
         end = capture(vm, mark)._replace(path=entry.path)  # its tests were of one iteration
         vm.heap.undo(mark)
         is_changed = _is_changed(entry, end)

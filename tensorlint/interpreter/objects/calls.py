@@ -18,7 +18,7 @@ from tensorlint.facts.values import External, Handle, OneOf, Role, Unknown, Valu
 from tensorlint.interpreter.flow import choose
 from tensorlint.interpreter.objects import attributes, functions, instances, unknown_code
 from tensorlint.interpreter.state import State
-from tensorlint.library import classes, pretrained
+from tensorlint.library import classes, pretrained, training_state
 from tensorlint.library.machine import MODELS, Model, Native
 from tensorlint.library.module_containers import without_sizes
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
@@ -125,9 +125,11 @@ def _is_model(callee: Value, site: Site) -> bool:
 
 def _call_model(vm: State, name: str, model: Model, arguments: Arguments, site: Site) -> Value:
     context, modes = vm.context, vm.modes
+    if not name.startswith(_WATCHED):
+        return model(vm, arguments, site)
+    state = training_state.observe(vm, name, arguments, site)
     result = model(vm, arguments, site)
-    if name.startswith(_WATCHED):
-        vm.events.append(Called(site, context, modes, name, arguments, result, True))
+    vm.events.append(Called(site, context, modes, name, arguments, result, True, state))
     return result
 
 

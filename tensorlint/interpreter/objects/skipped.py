@@ -14,7 +14,7 @@ from tensorlint.facts.values import Unknown, Value
 from tensorlint.interpreter import hints, news
 from tensorlint.interpreter.objects import unknown_code
 from tensorlint.interpreter.state import State
-from tensorlint.library import weights
+from tensorlint.library import training_state, weights
 from tensorlint.library.rows import unknown_result
 
 _AS_BEFORE = Evidence(Basis.UNSEEN_CODE, "this call does what an earlier one like it did")
@@ -73,7 +73,9 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
             unknown_code.erase(vm, value, modules=False)
     result: Value = unknown_result(f"the call of `{node.name}` was not followed", values, site)
     vm.events.append(Skipped(site, vm.context, node.name, arguments, gap))
-    vm.events.append(Called(site, vm.context, vm.modes, f"?.{node.name}", arguments, result, False))
+    name = f"?.{node.name}"
+    state = training_state.observe(vm, name, arguments, site)
+    vm.events.append(Called(site, vm.context, vm.modes, name, arguments, result, False, state))
     result = as_before(vm, function, arguments, result)
     return (
         result

@@ -12,7 +12,7 @@ from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, OneOf, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter.state import State
-from tensorlint.library import training, weights
+from tensorlint.library import training, training_state, weights
 from tensorlint.library.rows import contents, unknown_result
 from tensorlint.mentions import imported_packages, last_name, mentions_torch
 from tensorlint.ops import tables
@@ -99,7 +99,8 @@ def _record(vm: State, name: str, arguments: Arguments, site: Site) -> Unknown:
         f"the result of `{shown}`, which is not modelled" if shown else "the result of unknown code"
     )
     result = unknown_result(reason, arguments.values(), site, name)
-    vm.events.append(Called(site, vm.context, vm.modes, name, arguments, result, False))
+    state = training_state.observe(vm, name, arguments, site)
+    vm.events.append(Called(site, vm.context, vm.modes, name, arguments, result, False, state))
     return result
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import takewhile
 
 from tensorlint import conventions, ir
-from tensorlint.events import Called, Event, Pass
-from tensorlint.facts.objects import Instance
-from tensorlint.facts.values import Const, Seq, Value
+from tensorlint.events import Called, Event, Pass, Switched
+from tensorlint.facts.values import Seq, Value
 from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review, values_in
 
 MODULE_CALL = "torch.nn.Module.__call__"
-EVAL = "torch.nn.Module.eval"
 TRAIN = "torch.nn.Module.train"
 LOADER = "torch.utils.data.DataLoader"
 DISTRIBUTED = "torch.nn.parallel.DistributedDataParallel"
@@ -69,28 +68,13 @@ def stepped(event: Event) -> tuple[Value, ir.Expr] | None:
     return None
 
 
-def evaluated(event: Event) -> Instance | None:
-    """The module that the event puts in evaluation mode."""
-    if not isinstance(event, Called) or event.name not in (EVAL, TRAIN):
-        return None
-    module, mode = event.arguments.get(0), event.arguments.get(1, "mode")
-    is_eval = event.name == EVAL or (isinstance(mode, Const) and mode.value is False)
-    return module if is_eval and isinstance(module, Instance) else None
-
-
-def is_call_of(event: Event, module: Instance) -> bool:
-    return (
-        isinstance(event, Called) and event.name == MODULE_CALL and event.arguments.get(0) is module
-    )
-
-
-def may_resume_training(event: Event, module: Instance) -> bool:
-    """`train()` of any module counts, since it may hold this one."""
-    if not isinstance(event, Called):
-        return False
-    if event.name in (TRAIN, "?.train"):
-        return evaluated(event) is None
-    return is_handed(event, module)
+def evaluation_calls(review: Review) -> dict[Switched, list[Called]]:
+    """For each `eval()`, the calls of its module that are made in that mode."""
+    calls: dict[Switched, list[Called]] = defaultdict(list)
+    for call in review.keyed(Called, (MODULE_CALL,)):
+        if call.state.mode is not None and call.state.mode.is_on:
+            calls[call.state.mode].append(call)
+    return calls
 
 
 def is_handed(event: Called, value: Value) -> bool:

@@ -7,7 +7,7 @@ from tensorlint.facts.lineage import OPAQUE, Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.mentions import file_names
-from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.review import Review
 from tensorlint.rules._queries.gradients import in_graph, is_loss_op
 
 _SELECTORS = ("index", "indices", "target", "mask", "condition", "repeats", "lengths", "ids")
@@ -78,12 +78,8 @@ def starving_look_up(event: Backward, review: Review) -> Origin | None:
 def _stepped_next(event: Backward, review: Review) -> set[Origin | None]:
     """The origins of the weights that the first optimizer step after `event` updates."""
     steps = (e for e in review.after(event) if isinstance(e, Called) and e.name == _STEP)
-    step = next(steps, None)
-    for built in review.of(Called) if step else ():
-        if step and built.result is step.arguments.get(0) and built.name.startswith("torch.optim"):
-            groups = values_in(built.arguments.get(0, "params") or built.result)
-            return {member.origin for group in groups for member in getattr(group, "members", ())}
-    return set()
+    groups = next((step.state.parameters for step in steps), ())
+    return {member.origin for group in groups for member in getattr(group, "members", ())}
 
 
 def _has_casts(review: Review) -> bool:

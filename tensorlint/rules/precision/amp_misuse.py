@@ -30,31 +30,27 @@ Limits: scaling that a framework does out of sight is not followed.
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Backward, Called, encloses
+from tensorlint.events import Applied, Backward, Called
 from tensorlint.facts.dtypes import FLOAT16
-from tensorlint.facts.lineage import OPAQUE
 from tensorlint.facts.tensor import Tensor
-from tensorlint.mentions import file_names, names_in
+from tensorlint.mentions import file_names
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors, chain
+from tensorlint.rules._queries.training import stepped
 
 RULE = Rule("TNS602", "amp-misuse")
 
-_OPTIMIZER_STEP = "torch.optim.Optimizer.step"
 _CLIPS = "torch.nn.utils.clip_grad_"
 
 
 @RULE.on(Called)
 def check_scaled_gradients(event: Called, review: Review) -> Iterator[Report]:
-    is_clip = event.name.startswith(_CLIPS)
-    if not is_clip and not _is_optimizer_step(event):
+    is_clip, scaled_at = event.name.startswith(_CLIPS), event.state.scaled_at
+    if scaled_at is None or not (is_clip or stepped(event)):
         return
-    backward = _scaled_backward(event, review)
-    if backward is None:
-        return
-    step = Step(backward.site, "the gradients are scaled here")
+    step = Step(scaled_at, "the gradients are scaled here")
     if is_clip:
         yield Report(
             event.site,
@@ -128,31 +124,3 @@ def check_bce(event: Applied, review: Review) -> Iterator[Report]:
 def _autocasts_without_scaler(review: Review) -> bool:
     names = file_names(review.source)
     return "autocast" in names and not conventions.SCALES_LOSS.fits_any(names)
-
-
-def _is_optimizer_step(event: Called) -> bool:
-    node = event.site.node
-    if event.name != "?.step" or not isinstance(node, ir.Call) or node.args:
-        return event.name == _OPTIMIZER_STEP
-    return conventions.OPTIMIZER.fits(".".join(names_in(node.func)))
-
-
-def _scaled_backward(event: Called, review: Review) -> Backward | None:
-    """The latest `backward`, if it is sure to have been scaled and nothing has undone that."""
-    for earlier in review.before(event):
-        if isinstance(earlier, Called):
-            method = earlier.name.rpartition(".")[2]
-            has_argument = len(earlier.arguments.values()) > 1
-            if "unscale" in method or method == "get_scale" or (method == "step" and has_argument):
-                return None
-        elif isinstance(earlier, Backward):
-            is_sure = encloses(earlier.context.branch, event.context.branch)
-            return earlier if is_sure and _is_scaled(earlier) else None
-    return None
-
-
-def _is_scaled(event: Backward) -> bool:
-    origin = event.loss.origin
-    if origin is not None and origin.op == "scale":
-        return getattr(origin.arguments["enabled"], "value", True) is not False
-    return origin is not None and origin.op == OPAQUE and origin.name == "?.scale"

@@ -35,28 +35,25 @@ put in evaluation mode only to be trained in it.
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tensorlint import ir
-from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass
+from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass, Repeated, Switched
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.values import Value
 from tensorlint.mentions import calls_in, last_name
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import reaches_loss
-from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.training import (
-    EVAL,
     MODULE_CALL,
     TRAIN,
     around,
     code_of,
-    evaluated,
-    is_call_of,
-    may_resume_training,
-    repeats,
+    evaluation_calls,
     stepped,
 )
 
@@ -65,32 +62,43 @@ RULE = Rule("TNS705", "eval-never-undone")
 _DEPEND_ON_MODE = ("dropout", "batch_norm", "transformer", "rrelu", "model")  # parts of op keys
 
 
-@RULE.on(Called, EVAL, TRAIN)
-def check(event: Called, review: Review) -> Iterator[Report]:
-    module = evaluated(event)
-    if module is None or event.context.module is not None:
-        return
-    training = _trained_later(event, module, review) or _trained_again(event, module, review)
-    if training and _is_optimized(training, module, review) and _has_modes(training, review):
-        yield Report(
-            event.site,
-            "the model is still in evaluation mode when training goes on",
-            "call `.train()` before the next training step",
-            trail=[Step(training.site, "the model is trained here")],
-        )
-
-
-def _trained_later(event: Called, module: Instance, review: Review) -> Called | None:
+@RULE.on(Called, MODULE_CALL)
+def check_trained_later(event: Called, review: Review) -> Iterator[Report]:
     """Training that follows an evaluation. With no evaluation between, the mode is meant."""
-    was_evaluated = False
-    for later in review.after(event):
-        if may_resume_training(later, module):
-            break
-        if isinstance(later, Called) and is_call_of(later, module):
-            if _trains(later, review):
-                return later if was_evaluated else None
-            was_evaluated = was_evaluated or later.context.loops[-1:] != _step_loop(later, review)
-    return None
+    mode = event.state.mode
+    if mode is None or not mode.is_on or not _trains(event, review):
+        return
+    earlier = list(takewhile(lambda call: call is not event, review.memo(evaluation_calls)[mode]))
+    if not any(_trains(call, review) for call in earlier):
+        if any(call.context.loops[-1:] != _step_loop(call, review) for call in earlier):
+            yield from _judged(mode, event, review)
+
+
+@RULE.on(Repeated)
+def check_trained_again(event: Repeated, review: Review) -> Iterator[Report]:
+    """Training earlier in a loop, which the next iteration reaches in evaluation mode."""
+    module, run = event.module, event.run
+    events, _ = around(event, run, review)
+    calls = (e for e in events if isinstance(e, Called) and e.name == MODULE_CALL)
+    training = next((c for c in calls if c.arguments.get(0) is module and _trains(c, review)), None)
+    if training is None or (training.state.mode and run in training.state.mode.context.loops):
+        return  # each iteration sets the mode before it trains
+    made = (other.value for other in events if isinstance(other, Assigned))
+    if any(v is module or (v.cell is not None and v.cell is module.cell) for v in made):
+        return  # each iteration has a model of its own
+    if not any(map(_resumes, calls_in(*code_of(run, events)))):
+        yield from _judged(event.mode, training, review)
+
+
+def _judged(mode: Switched, training: Called, review: Review) -> Iterator[Report]:
+    if mode.context.module is None and _is_optimized(training, review):
+        if _has_modes(training, review):
+            yield Report(
+                mode.site,
+                "the model is still in evaluation mode when training goes on",
+                "call `.train()` before the next training step",
+                trail=[Step(training.site, "the model is trained here")],
+            )
 
 
 def _step_loop(call: Called, review: Review) -> tuple[Pass, ...] | None:
@@ -100,27 +108,6 @@ def _step_loop(call: Called, review: Review) -> tuple[Pass, ...] | None:
     return own if trains else None
 
 
-def _trained_again(event: Called, module: Instance, review: Review) -> Called | None:
-    """Training earlier in a loop, which the next iteration reaches in evaluation mode."""
-    for run in reversed(event.context.loops):
-        earlier, later = around(event, run, review)
-        calls = [e for e in earlier if isinstance(e, Called) and is_call_of(e, module)]
-        training = next((call for call in calls if _trains(call, review)), None)
-        if training is None or not repeats(run):
-            continue
-        events = [*earlier, *later]
-        is_undone = any(
-            may_resume_training(other, module) or getattr(other, "instance", None) is module
-            for other in events
-        )
-        made = (other.value for other in earlier if isinstance(other, Assigned))
-        is_new = any(v is module or (v.cell is not None and v.cell is module.cell) for v in made)
-        if is_undone or is_new or _leaves(event.site, run):
-            return None
-        return None if any(map(_resumes, calls_in(*code_of(run, events)))) else training
-    return None
-
-
 def _resumes(call: ir.Call) -> bool:
     """A `.train()` that did not run, in an arm that was not taken, counts too."""
     modes = (*call.args, *(given.value for given in call.keywords))
@@ -128,56 +115,28 @@ def _resumes(call: ir.Call) -> bool:
     return is_method and not any(getattr(mode, "value", None) is False for mode in modes)
 
 
-def _leaves(site: Site | None, run: Pass) -> bool:
-    """Whether the loop ends after the call, as it does on stopping early."""
-    loop = run.site.node
-    while site is not None and not (
-        site.source is run.site.source and loop.start <= site.node.start < loop.end
-    ):
-        site = site.caller
-    if site is None:
-        return False
-    for node in enclosing(site.source, site.node):
-        if isinstance(node, ir.If) and node.start > loop.start:
-            arm = (
-                node.orelse
-                if node.orelse and site.node.start >= node.orelse[0].start
-                else node.body
-            )
-            if arm and (isinstance(arm[-1], ir.Return) or getattr(arm[-1], "kind", "") == "break"):
-                return True
-    return False
-
-
 def _trains(call: Called, review: Review) -> bool:
     outputs = values_in(call.result)
     return call.modes.grad is True and any(reaches_loss(review, output) for output in outputs)
 
 
-def _is_optimized(training: Called, module: Instance, review: Review) -> bool:
+def _is_optimized(training: Called, review: Review) -> bool:
     """Gradients also pass through fixed models: a perceptual loss, a critic, an attack's target."""
-    if not any(stepped(later) for later in review.after(training)):
+    module = training.arguments.positional[0]
+    steps = [e for e in review.after(training) if isinstance(e, Called) and stepped(e)]
+    if not steps:
         return False
-    earlier = [event for event in review.before(training) if isinstance(event, Called)]
-    own = [event for event in earlier if event.arguments.get(0) is module]
-    if any(event.name == TRAIN and evaluated(event) is None for event in own):
+    groups = [group for step in steps for group in step.state.parameters]
+    if groups and all(isinstance(group, Tensor) for group in groups):
+        return any(getattr(group, "members_of", None) is module for group in groups)
+    # With the optimizer out of sight, it must have been put in training mode, or be the only model.
+    run = [e for e in (*review.before(training), *review.after(training)) if isinstance(e, Called)]
+    if any(e.name == TRAIN and e.arguments.values() == [module] for e in run):
         return True
-    listed = [values_in(event.result)[0] for event in own if event.name.endswith(".parameters")]
-    optimized = [
-        value
-        for event in earlier
-        if event.name.startswith("torch.optim.") and event.name.count(".") == 2
-        for value in values_in(event.arguments.get(0, "params") or event.result)
-        if isinstance(value, Tensor)
-    ]
-    if optimized:
-        return any(value in listed for value in optimized)
-    # With the optimizer out of sight, it must be the only model that the loss comes from.
-    run = (*earlier, *review.after(training))
     return not any(_is_other_model(event, module, review) for event in run)
 
 
-def _is_other_model(event: Event, module: Instance, review: Review) -> bool:
+def _is_other_model(event: Event, module: Value, review: Review) -> bool:
     if not isinstance(event, Called) or event.name != MODULE_CALL or event.context.module:
         return False
     other = event.arguments.get(0)

@@ -43,31 +43,18 @@ from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.nesting import enclosing
-from tensorlint.rules._queries.training import (
-    EVAL,
-    MODULE_CALL,
-    TRAIN,
-    evaluated,
-    is_call_of,
-    may_resume_training,
-)
+from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, evaluation_calls
 
 RULE = Rule("TNS704", "evaluation-builds-graph")
 
 
-@RULE.on(Called, EVAL, TRAIN)
+@RULE.on(Called, MODULE_CALL)
 def check_after_eval(event: Called, review: Review) -> Iterator[Report]:
-    module = evaluated(event)
-    if module is None:
-        return
-    for later in review.after(event):
-        if may_resume_training(later, module):
-            return
-        if isinstance(later, Called) and is_call_of(later, module):
-            loops = [run for run in later.context.loops if run not in event.context.loops]
-            if _is_wasted(later, module, loops, review):
-                yield _report(later, [Step(event.site, "the model is put in evaluation mode")])
-            return
+    mode = event.state.mode
+    if mode is not None and mode.is_on and review.memo(evaluation_calls)[mode][0] is event:
+        loops = [run for run in event.context.loops if run not in mode.context.loops]
+        if _is_wasted(event, loops, review):
+            yield _report(event, [Step(mode.site, "the model is put in evaluation mode")])
 
 
 @RULE.on(Called, MODULE_CALL)
@@ -81,7 +68,7 @@ def check_by_name(event: Called, review: Review) -> Iterator[Report]:
         # A method of this name is often a framework's hook, called with grad mode off.
         if is_own_loop and function.owner is None and isinstance(module, Instance):
             is_loss = module.class_name.endswith("Loss")
-            if not is_loss and _is_wasted(event, module, [run], review):
+            if not is_loss and _is_wasted(event, [run], review):
                 yield _report(event, [])
 
 
@@ -94,7 +81,7 @@ def _report(call: Called, trail: list[Step]) -> Report:
     )
 
 
-def _is_wasted(call: Called, module: Instance, loops: list[Pass], review: Review) -> bool:
+def _is_wasted(call: Called, loops: list[Pass], review: Review) -> bool:
     function = call.context.function
     if call.modes.grad is not True or conventions.is_test_file(review.source.path):
         return False
@@ -126,7 +113,8 @@ def _is_wasted(call: Called, module: Instance, loops: list[Pass], review: Review
             return False
     is_evaluation = function is not None and conventions.EVALUATION.fits(function.node.name)
     for later in review.after(call):
-        if may_resume_training(later, module) or (loops and loops[0] not in later.context.loops):
+        resumes = isinstance(later, Called) and later.name in (TRAIN, "?.train")
+        if resumes or (loops and loops[0] not in later.context.loops):
             break
         if isinstance(later, Backward):
             return False

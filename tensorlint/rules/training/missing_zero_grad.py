@@ -36,7 +36,7 @@ from tensorlint.facts.values import Value
 from tensorlint.mentions import calls_in, last_name, names_in, targets_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Step
-from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.training import (
     STEPS,
@@ -72,7 +72,7 @@ def check(event: Called, review: Review) -> Iterator[Report]:
     run = loops[-1] if is_each_time else loops[0]
     earlier, later = around(event, run, review)
     events = [*earlier, *later]
-    if _may_be_cleared(optimizer, run, events, review):
+    if _may_be_cleared(event, optimizer, run, events):
         return
     name = dotted_text(event.site.source, spelled)
     is_statement = (bool(later) and isinstance(later[0], Discarded)) or event.name == STEPS[0]
@@ -89,7 +89,7 @@ def check(event: Called, review: Review) -> Iterator[Report]:
     )
 
 
-def _may_be_cleared(optimizer: Value, run: Pass, events: list[Event], review: Review) -> bool:
+def _may_be_cleared(step: Called, optimizer: Value, run: Pass, events: list[Event]) -> bool:
     others: set[ir.Node] = set()  # calls that clear only another optimizer's parameters
     for event in events:
         if isinstance(event, Assigned) and event.value is optimizer:
@@ -97,7 +97,7 @@ def _may_be_cleared(optimizer: Value, run: Pass, events: list[Event], review: Re
         if not isinstance(event, Called):
             continue
         if event.name == f"{_OPTIMIZER}.zero_grad":
-            if not _are_apart(optimizer, event.arguments.positional[0], review):
+            if not _are_apart(step, event):
                 return True
             others.add(event.site.node)
         elif not event.context.module and not stepped(event) and _gets_state(event, optimizer):
@@ -127,17 +127,15 @@ def _gets_state(event: Called, optimizer: Value) -> bool:
     return any(is_handed(event, value) for value in (optimizer, *modules))
 
 
-def _are_apart(one: Value, other: Value, review: Review) -> bool:
-    ours, theirs = _parameters(one, review), _parameters(other, review)
+def _are_apart(one: Called, other: Called) -> bool:
+    ours, theirs = _parameters(one), _parameters(other)
     return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
-def _parameters(optimizer: Value, review: Review) -> set[object]:
-    """What identifies each parameter of an optimizer; empty unless all are known."""
-    built = next((event for event in review.of(Called) if event.result is optimizer), None)
-    given = built and built.arguments.get(0, "params")
+def _parameters(call: Called) -> set[object]:
+    """What identifies each parameter of the call's optimizer; empty unless all are known."""
     found: set[object] = set()
-    for group in values_in(given) if given else ():
+    for group in call.state.parameters:
         if not isinstance(group, Tensor) or not group.members:
             return set()
         found.update(_first_origin(member) for member in group.members)
