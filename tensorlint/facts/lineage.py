@@ -6,6 +6,7 @@ import enum
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from tensorlint.facts.sites import Site as Site
 from tensorlint.facts.values import Value
@@ -35,6 +36,7 @@ class Origin:
     inputs: tuple[Value, ...]  # what the result's values were computed from
     arguments: Mapping[str, Value]  # all arguments, by parameter name
     cut: Cut | None = None
+    chains: dict[object, list[Any]] | None = None  # what the rules have found by looking back
     time: int = field(default_factory=now)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from tensorlint import conventions, ir
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._fixes.callees import CALL_METHODS, Callees
-from tensorlint.rules._fixes.scopes import Scopes
+from tensorlint.rules._fixes.scopes import Scopes, Uses
 
 _RAISED_BY_TORCH = (RuntimeError, TypeError)
 
@@ -17,6 +17,7 @@ class ExpectedErrors:
     def __init__(self, review: Review) -> None:
         self._scopes = scopes = review.memo(Scopes)
         self._callees = review.memo(Callees)
+        self._functions = {scopes.uses(n) for n in scopes.parent if isinstance(n, ir.FunctionDef)}
         asserting: list[ir.Node] = []
         catching: list[ir.Node] = []
         for node in scopes.parent:
@@ -50,14 +51,14 @@ class ExpectedErrors:
         """What is given a function may run it inside a `try`."""
         value = argument.value if isinstance(argument, ir.Keyword) else argument
         if isinstance(value, ir.Name | ir.Attribute):
-            return any(isinstance(n, ir.FunctionDef) for n in self._scopes.uses(value).bindings)
+            return self._scopes.uses(value) in self._functions
         return isinstance(value, ir.Lambda)
 
     def _reached_from(self, regions: Iterable[ir.Node]) -> set[ir.Node]:
         """The regions, and every function and class that they name, directly or not."""
         scopes = self._scopes
         reached: set[ir.Node] = set()
-        followed: set[int] = set()
+        followed: set[Uses] = set()
         pending = list(regions)
         while pending:
             node = pending.pop()
@@ -71,8 +72,8 @@ class ExpectedErrors:
             elif isinstance(node, ir.Call) and self._callees.may_call_an_object(node):
                 named += (scopes.attributes[name] for name in CALL_METHODS)
             for uses in named:
-                if id(uses) not in followed:
-                    followed.add(id(uses))
+                if uses not in followed:
+                    followed.add(uses)
                     pending += filter(None, map(self._code_of, uses.bindings))
         return reached
 

@@ -12,7 +12,7 @@ from tensorlint.rules._core.review import Review
 Scope = ir.FunctionDef | ir.ClassDef | ir.Comprehension | None  # None: the module
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Uses:
     """The lists are in the order of the text."""
 

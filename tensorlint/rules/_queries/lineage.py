@@ -18,6 +18,7 @@ REARRANGING = frozenset(
         *("cat", "stack", JOIN),
     }
 )
+_END_OF_CHAIN = 50  # steps kept at each end
 
 
 def ancestors(
@@ -43,15 +44,28 @@ def producer(value: Value, through: frozenset[str] = REARRANGING) -> Origin | No
 
 
 def chain(tensor: Tensor, holds: Callable[[Tensor], object]) -> list[Tensor]:
-    """From the first tensor of which a fact holds, down to `tensor`."""
+    """From the first tensor of which a fact holds, down to `tensor`.
+
+    A long chain comes without its middle, and is remembered, or a finding at each of its steps
+    would walk all of it again. So `holds` is a fixed test, or one of equality with some value.
+    """
     found = [tensor]
+    test = holds.__code__
     while (origin := found[-1].origin) is not None:
         given = [inner for value in origin.arguments.values() for inner in values_in(value)]
         sources = (s for s in (*origin.inputs, *given) if isinstance(s, Tensor) and s.origin)
         source = next((s for s in sources if s.origin is not origin and holds(s)), None)
         if source is None:
             break
+        if source.origin and (known := (source.origin.chains or {}).get((test, source))):
+            found += known
+            break
         found.append(source)
+    for index in range(1, len(found) - 2 * _END_OF_CHAIN, _END_OF_CHAIN):
+        if (origin := found[index].origin) is not None:
+            ends = found[index : index + _END_OF_CHAIN] + found[-_END_OF_CHAIN:]
+            origin.chains = {**(origin.chains or {}), (test, found[index]): ends}
+    del found[_END_OF_CHAIN:-_END_OF_CHAIN]
     return found[::-1]
 
 
