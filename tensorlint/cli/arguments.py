@@ -51,6 +51,8 @@ def parse_check(argv: list[str]) -> argparse.Namespace:
         parser.error("standard input cannot be checked together with other paths")
     if options.write_baseline is not None and (options.fix or options.diff):
         parser.error("--write-baseline cannot be combined with --fix or --diff")
+    if options.gaps and (options.fix or options.diff or options.write_baseline is not None):
+        parser.error("--gaps cannot be combined with --fix, --diff or --write-baseline")
     if options.statistics and options.output_format in ("sarif", "github"):
         parser.error(f"--statistics has no {options.output_format} format")
     return options
@@ -99,6 +101,7 @@ def _check_parser() -> _Parser:
     add = parser.add_argument_group("output").add_argument
     add("--output-format", choices=FORMATS, default="full", help="default: full")
     add("--statistics", action="store_true", help="count the findings of each rule")
+    add("--gaps", action="store_true", help="list the calls with tensors that are not followed")
     add("-q", "--quiet", action="store_true", help="print no summary and no progress bar")
     add("--exit-zero", action="store_true", help="exit with 0 in spite of findings")
 

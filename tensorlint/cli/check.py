@@ -94,6 +94,7 @@ def _plan(options: Namespace, piped: bytes | None) -> list[Task]:
             accepted=tuple(accepted.get(os.path.realpath(path), ())) if accepted else (),
             fix=("unsafe" if options.unsafe_fixes else "safe") if fixing else None,
             record=options.write_baseline is not None,
+            gaps=options.gaps,
         )
         for path, settings in files.items()
     ]
@@ -129,9 +130,16 @@ def _show_findings(options: Namespace, reports: Sequence[Report], stream: TextIO
 
         if warning := overflow(findings):
             console.warn(warning)
-    if options.output_format in ("full", "concise") and not options.quiet:
+    is_text = options.output_format in ("full", "concise")
+    gaps = [gap for report in reports for gap in report.gaps]
+    if gaps:
+        with console.writing(stream if is_text else sys.stderr) as listing:
+            render(gaps, "concise", listing)
+    if is_text and not options.quiet:
         for line in summary.of_check(reports, fixed=options.fix):
             console.note(line)
+        if options.gaps:
+            console.note(f"Did not follow {summary.counted(len(gaps), 'call')} with tensors.")
     return bool(findings)
 
 

@@ -62,7 +62,7 @@ def _review(source: ir.Source, project: Project, torch_version: tuple[int, int] 
     return Review(source, interpret(source, project), torch_version, references(source))
 
 
-def _calls_below(site: Site, source: ir.Source) -> list[Site]:
+def calls_below(site: Site, source: ir.Source) -> list[Site]:
     """From the site up its callers, as far as the checked file."""
     sites = [site]
     while sites[-1].source is not source and sites[-1].caller is not None:
@@ -72,7 +72,7 @@ def _calls_below(site: Site, source: ir.Source) -> list[Site]:
 
 def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:
     """Whether the fault and all that led to it lie in the files that were called."""
-    called = {site.source for site in _calls_below(report.site, source)} - {source}
+    called = {site.source for site in calls_below(report.site, source)} - {source}
     return all(step.site.source in called for step in report.trail)
 
 
@@ -80,7 +80,7 @@ def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
     source, site, trail = review.source, report.site, list(report.trail)
     node = report.node or site.node
     if site.source is not source:
-        call = _calls_below(site, source)[-1]
+        call = calls_below(site, source)[-1]
         if call.source is not source:
             return None
         trail.append(Step(site, "the fault is here"))
@@ -88,7 +88,9 @@ def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
     grounds = report.grounds
     trail += (Step(why.site, f"assumes that {why.claim}") for why in grounds if why.site)
     steps = (
-        TrailStep(step.site.source.path, _span(step.site.source, step.site.node).line, step.message)
+        TrailStep(
+            step.site.source.path, span_of(step.site.source, step.site.node).line, step.message
+        )
         for step in trail
     )
     return Finding(
@@ -96,7 +98,7 @@ def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
         rule.name,
         "warning" if grounds else "error",
         source.path,
-        _span(source, node),
+        span_of(source, node),
         report.message,
         report.hint,
         report.label,
@@ -106,7 +108,7 @@ def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
     )
 
 
-def _span(source: ir.Source, node: ir.Node) -> Span:
+def span_of(source: ir.Source, node: ir.Node) -> Span:
     span = source.span(node.start, node.end)
     if isinstance(node, ir.Call) and isinstance(node.func, ir.Attribute):
         # In a chain written over several lines, the method's own line is where a `noqa` goes.

@@ -30,6 +30,7 @@ class Task:
     accepted: tuple[baseline.Entry, ...] = ()
     fix: Applicability | None = None  # the riskiest fixes to apply
     record: bool = False  # whether a baseline is to be written
+    gaps: bool = False  # whether to list the calls that are not followed
 
 
 class Change(NamedTuple):
@@ -44,6 +45,7 @@ class Report:
     path: str
     findings: list[Finding] = field(default_factory=list)
     quoted: dict[tuple[int | None, int], str] = field(default_factory=dict)  # by cell and line
+    gaps: list[Finding] = field(default_factory=list)
     entries: list[baseline.Entry] = field(default_factory=list)
     baselined: int = 0
     errors: list[str] = field(default_factory=list)  # our own faults, not the file's
@@ -73,7 +75,7 @@ class Runner:
 
     def from_cache(self, task: Task) -> Report | None:
         """The report, if it takes no analysis."""
-        if task.cache_folder is None or not os.path.isfile(task.path):
+        if task.cache_folder is None or task.gaps or not os.path.isfile(task.path):
             return None
         try:
             return self._report(task, analyse=False)
@@ -101,6 +103,10 @@ class Runner:
                 report.change = Change(original.data, version.data)
         document = version.document
         report.baselined = len(version.baselined)
+        if task.gaps and document is not None and version.readable:
+            from tensorlint.engine.gaps import gaps_in
+
+            report.gaps = gaps_in(document, self._store(task.cache_folder))
         if task.record:
             report.entries = baseline.entries_of(version.findings, document)
         for finding in version.findings:
@@ -117,7 +123,7 @@ class Runner:
             checked = entry.load()
         if checked is None and not analyse:
             raise _NotCachedError
-        if checked is None or checked.findings:
+        if checked is None or checked.findings or task.gaps:
             try:
                 document = load(task.path, data)
             except UnreadableError as error:

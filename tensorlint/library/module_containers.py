@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlint.events import Gap, Skipped
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
 from tensorlint.facts.join import join_all
@@ -79,6 +80,7 @@ def _run_sequential(vm: Machine, arguments: Arguments, site: Site) -> Value:
     layers = items_of(receiver(arguments))
     value = first(arguments.without_first(), "input")
     if not isinstance(layers, Seq):
+        vm.events.append(Skipped(site, vm.context, "forward", arguments, Gap.UNKNOWN_CALLEE))
         return unknown_result("layers that are not known", [value], site)
     if layers.items is not None:
         for layer in layers.items:

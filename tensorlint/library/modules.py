@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlint import conventions
-from tensorlint.events import Applied, Failed
+from tensorlint.events import Applied, Failed, Gap, Skipped
 from tensorlint.facts import dtypes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, CUDA, device_of, some_gpu
@@ -301,6 +301,8 @@ def _run_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
         if module.get("training") is None:
             state["training"] = Scalar("bool")
         result = run_row(vm, layer.forward, module.library, given, site, layer=module, state=state)
+    if result is None:
+        vm.events.append(Skipped(site, vm.context, "forward", given, Gap.NOT_MODELLED))
     return result or unknown_result("a layer given unusual arguments", given.values(), site)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tensorlint.events import Called, Failed, OnPath
+from tensorlint.events import Called, Failed, Gap, OnPath, Skipped
 from tensorlint.facts import predicates
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import DType
@@ -69,6 +69,7 @@ def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
 def _call_object(vm: State, callee: Instance, arguments: Arguments, site: Site) -> Value:
     budget = vm.budget
     if not budget.admits_object():
+        vm.events.append(Skipped(site, vm.context, "__call__", arguments, Gap.DEPTH))
         return unknown_result("calls nest too deeply", arguments.values(), site)
     budget.objects_active += 1
     result = vm.call_method(callee, "__call__", arguments, site)
