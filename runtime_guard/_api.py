@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from runtime_guard._core.requirements import require_recent_torch
+
 if TYPE_CHECKING:
     import torch
 
@@ -98,6 +100,7 @@ def guard(
     """
     from runtime_guard._core.options import Options
 
+    require_recent_torch()
     return Guard(Options.checked(dtype, device, contiguous, ops, strict, values, every))
 
 
@@ -114,6 +117,7 @@ def enable(
     """Enter a `guard()` that lasts until `disable()` or the end of the process."""
     from runtime_guard._core.options import Options
 
+    require_recent_torch()
     options = Options.checked(dtype, device, contiguous, ops, strict, values, every)
     entered = Guard(options, spans_the_run=True)
     if not _enabled:

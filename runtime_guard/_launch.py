@@ -2,47 +2,86 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import importlib.machinery
 import importlib.util
+import io
 import os
 import pkgutil
 import runpy
 import sys
 import threading
+from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import Any
 
 from runtime_guard._core import sites
+from tensorlint.diagnostics import UsageError
 
 _INTERRUPTED = 130
 
 
-def run(target: str, arguments: list[str], *, is_module: bool) -> BaseException | None:
-    """Run it as `__main__`, and return the exception that ended it, if any."""
-    main = ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, __annotations__={})
-    sys.modules["__main__"] = main
-    run_as_main: Any = vars(runpy)["_run_module_as_main"]  # what `python -m` itself calls
-    try:
-        if is_module:
-            sys.argv = ["-m", *arguments]
-            _put_first_on_path(os.getcwd())
-            _claim_package(target)
-            run_as_main(target)
-        else:
-            sys.argv = [target, *arguments]
-            path = os.path.abspath(target)
-            sites.claim(path)
-            if pkgutil.get_importer(path) is None:
-                _put_first_on_path(os.path.dirname(os.path.realpath(path)))
-                _run_file(path, main)
-            else:  # a folder or a zip file
-                _put_first_on_path(path, always=True)
-                run_as_main("__main__", False)
-    except BaseException as error:
-        return error
-    return None
+@dataclass(frozen=True)
+class Program:
+    target: str
+    arguments: list[str]
+    is_module: bool
+    content: bytes | None  # of a script; read once, as it may come through a pipe
+
+    @classmethod
+    def named(cls, target: str, arguments: list[str], *, is_module: bool) -> Program:
+        """Raises `UsageError` for a file that is no Python program."""
+        if is_module or pkgutil.get_importer(os.path.abspath(target)) is not None:
+            return cls(target, arguments, is_module, None)
+        try:
+            content = Path(target).read_bytes()
+        except FileNotFoundError:
+            raise UsageError(f"{target}: no such file") from None
+        except OSError as error:
+            raise UsageError(f"{target}: {error.strerror}") from None
+        # JSON and much YAML are valid Python that does nothing.
+        if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"nbformat"' in content:
+            raise UsageError(
+                f"{target} is a notebook, which the guard cannot run; call"
+                " `runtime_guard.enable()` in its first cell, or export it as a script"
+            )
+        if not target.endswith((".py", ".pyw")) and not _is_program(content):
+            raise UsageError(f"{target} is not a Python program that imports anything")
+        return cls(target, arguments, is_module, content)
+
+    def run(self) -> BaseException | None:
+        """Run it as `__main__`, and return the exception that ended it, if any."""
+        main = ModuleType("__main__")
+        vars(main).update(__builtins__=builtins, __annotations__={})
+        sys.modules["__main__"] = main
+        run_as_main: Any = vars(runpy)["_run_module_as_main"]  # what `python -m` itself calls
+        try:
+            if self.is_module:
+                sys.argv = ["-m", *self.arguments]
+                _put_first_on_path(os.getcwd())
+                _claim_package(self.target)
+                run_as_main(self.target)
+            else:
+                sys.argv = [self.target, *self.arguments]
+                path = os.path.abspath(self.target)
+                sites.claim(path)
+                if self.content is not None:
+                    _put_first_on_path(os.path.dirname(os.path.realpath(path)))
+                    _run_file(path, self.content, main)
+                else:  # a folder or a zip file
+                    _put_first_on_path(path, always=True)
+                    run_as_main("__main__", False)
+        except BaseException as error:
+            return error
+        return None
+
+
+def why_not_run(ending: BaseException | None) -> str | None:
+    """The reason, if there was no such module, or no `__main__` in it."""
+    cause = ending.__context__ if isinstance(ending, SystemExit) else None
+    return str(cause) if isinstance(cause, vars(runpy)["_Error"]) else None
 
 
 def exit_status(error: BaseException | None) -> int:
@@ -67,10 +106,22 @@ def wait_for_threads() -> None:
         vars(threading)["_shutdown"]()
 
 
-def _run_file(path: str, main: ModuleType) -> None:
-    loader = importlib.machinery.SourceFileLoader("__main__", path)
-    vars(main).update(__file__=path, __cached__=None, __loader__=loader)
-    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
+def _is_program(content: bytes) -> bool:
+    if content.startswith(importlib.util.MAGIC_NUMBER):
+        return True
+    try:
+        nodes = ast.walk(ast.parse(content))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    return any(isinstance(node, (ast.Import, ast.ImportFrom)) for node in nodes)
+
+
+def _run_file(path: str, content: bytes, main: ModuleType) -> None:
+    compiled = pkgutil.read_code(io.BytesIO(content))
+    machinery = importlib.machinery
+    loader = machinery.SourcelessFileLoader if compiled else machinery.SourceFileLoader
+    vars(main).update(__file__=path, __cached__=None, __loader__=loader("__main__", path))
+    exec(compiled or compile(content, path, "exec", dont_inherit=True), vars(main))
 
 
 def _put_first_on_path(folder: str, *, always: bool = False) -> None:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import importlib.util
 import io
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
+from runtime_guard._core.errors import UNCHECKED
 from runtime_guard._core.options import Options
+from runtime_guard._core.requirements import require_recent_torch, require_torch
+from runtime_guard._core.signals import pass_on
+from runtime_guard._hooks.runners import count_failure
 from runtime_guard._report.log import Log, Reporting
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import render
@@ -19,8 +22,10 @@ _PROPERTY = "tensor-guard"
 
 class GuardedTests:
     def __init__(self, config: pytest.Config) -> None:
-        if importlib.util.find_spec("torch") is None:
-            raise pytest.UsageError("--tensor-guard needs PyTorch: `pip install torch`")
+        try:
+            require_torch()
+        except ImportError as error:
+            pytest.exit(f"--tensor-guard: {error}", UNCHECKED)
         # An error that a test expects, as with `pytest.raises`, is no finding.
         self._reporting = Reporting(silent=True, count_caught=False)
         try:
@@ -28,13 +33,22 @@ class GuardedTests:
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         self._log = Log(self._reporting)
+        self._is_running = False
         self._summary: dict[str, None] = {}
 
     def _guarded(self) -> Generator[None, Any, None]:
-        from runtime_guard._hooks.scopes import Scope
+        try:
+            require_recent_torch()
+            from runtime_guard._hooks.scopes import Scope
 
-        scope = Scope(Options(), self._log)
+            # Apart from any guard that is on already, or the findings would go only to that one.
+            scope = Scope(Options(), self._log, apart=True)
+        except Exception as error:
+            pass_on(error)
+            pytest.exit(f"--tensor-guard: the guard could not start: {error}", UNCHECKED)
+        self._is_running = True
         outcome = yield
+        self._is_running = False
         scope.close(outcome.excinfo[1] if outcome.excinfo else None)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -50,11 +64,13 @@ class GuardedTests:
     def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
         yield from self._guarded()
 
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # outermost, so after `xfail` has ruled
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        if call.when == "setup" and report.passed:
-            return  # what the fixtures did is charged to the test
+        if report.failed and call.excinfo:
+            count_failure(self._log, call.excinfo.value)
+        if self._is_running or (call.when == "setup" and report.passed):
+            return  # what subtests and fixtures did is charged to the test
         whole, self._log = self._log.gather(), Log(self._reporting)
         full, concise = io.StringIO(), io.StringIO()
         render(whole.findings(), "full", full, colour=False)
@@ -63,8 +79,10 @@ class GuardedTests:
         skips = (f"skipped {what}" for what in whole.skipped)
         lines = [*concise.getvalue().splitlines(), *skips, *whole.notices]
         report.user_properties += [(_PROPERTY, line) for line in lines]
-        if whole.entries and report.passed:
-            report.outcome, report.longrepr = "failed", full.getvalue().rstrip()
+        is_due = whole.entries or whole.has_failed
+        if is_due and not report.failed and not hasattr(report, "wasxfail"):
+            report.outcome = "failed"
+            report.longrepr = full.getvalue().rstrip() or "\n".join(whole.notices)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for name, line in report.user_properties:

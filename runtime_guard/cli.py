@@ -3,103 +3,41 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import importlib.util
 import os
-import sys
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
-from runtime_guard import _launch
-from runtime_guard._core.errors import GuardError
+from runtime_guard._core.errors import UNCHECKED
 from runtime_guard._core.options import Options
-from runtime_guard._hooks.imports import after_import
+from runtime_guard._core.requirements import require_recent_torch, require_torch
+from runtime_guard._launch import Program
 from runtime_guard._report.log import Log, Reporting, say
-from runtime_guard._report.spool import Spool
+from runtime_guard._report.ranks import Ranks
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import FORMATS
-
-if TYPE_CHECKING:
-    from runtime_guard._hooks.scopes import Scope
-    from runtime_guard._report.precision import PrecisionReport
 
 __all__ = ["main"]
 
 _USAGE = "tensorlint run [OPTIONS] SCRIPT|-m MODULE [ARGS ...]"
 _LIST: dict[str, Any] = {"action": "extend", "type": lambda text: text.replace(",", " ").split()}
-_NO_TORCH = (
-    "the guard needs PyTorch, which this Python does not have;"
-    " install it with `pip install torch` (other builds: https://pytorch.org/get-started)"
-)
 
 
 def main(argv: list[str]) -> int:
-    """Run a program under the guard. Returns its status, or 1 if that is 0 and it had findings."""
+    """Run a program under the guard. If it succeeds: 1 for findings, 2 if it went unchecked."""
     try:
         arguments = _parser().parse_args(argv)
-        target, rest = _program(arguments)
-        if "torch" not in sys.modules and importlib.util.find_spec("torch") is None:
-            raise UsageError(_NO_TORCH)
+        program = _program(arguments)
+        require_torch()
         options = _options(arguments)
-        log = _log(arguments, os.getcwd() if arguments.module else target)
-    except UsageError as error:
+        ranks = Ranks.join()
+        log = _log(arguments, os.getcwd() if arguments.module else program.target, ranks)
+    except (UsageError, ImportError) as error:
         say(f"error: {error}")
-        return 2
+        return UNCHECKED
     except SystemExit:  # after --help
         return 0
-    run = _Run(options, log, arguments.precision_report)
-    # The script may set OMP_NUM_THREADS and the like before it imports torch.
-    cancel = after_import("torch", run.start)
-    ending = _launch.run(target, rest, is_module=bool(arguments.module))
-    cancel()
-    return run.finish(ending)
+    from runtime_guard._run import Run  # wrapt takes 50 ms to import
 
-
-class _Run:
-    def __init__(self, options: Options, log: Log, wants_precision: bool) -> None:
-        self._options = options
-        self._log = log
-        self._wants_precision = wants_precision
-        self._ranks = log.spool
-        self._pid = os.getpid()
-        self._scope: Scope | None = None
-        self._precision: PrecisionReport | None = None
-
-    def start(self) -> None:
-        try:
-            from runtime_guard._hooks.scopes import Scope
-            from runtime_guard._report.precision import PrecisionReport
-
-            self._scope = Scope(self._options, self._log)
-            if self._wants_precision:
-                self._precision = PrecisionReport(self._scope.session, self._options.every or 1)
-        except Exception as error:
-            self._log.notify(f"the guard could not start, and the run goes on without: {error!r}")
-
-    def finish(self, ending: BaseException | None) -> int:
-        if self._scope is not None and ending is not None:
-            self._scope.explain(ending)
-        status = _launch.exit_status(ending)
-        if os.getpid() != self._pid:
-            return status  # the child of a bare `os.fork`
-        _launch.wait_for_threads()
-        if self._scope is None:
-            self._log.notices.add("nothing was watched: the guard starts when torch is imported")
-        else:
-            with contextlib.suppress(GuardError):  # the run is over, and the summary lists it
-                self._scope.close()
-        self._log.save()
-        if self._precision is not None and os.environ.get("RANK", "0") == "0":
-            self._precision.show()
-        # Only the last rank speaks and fails, or `torchrun` would kill the rest at their work.
-        is_last = self._ranks is None or self._ranks.finish_rank()
-        if is_last or status:
-            self._log.summarise()
-        failed = is_last and bool(self._log.gather().entries)
-        if is_last and self._ranks is not None:
-            if failed:
-                self._ranks.outlive_ranks()
-            self._ranks.remove()
-        return status or int(failed)
+    return Run(options, log, ranks, arguments.precision_report).execute(program)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -111,7 +49,7 @@ def _parser() -> _Parser:
     parser = _Parser(
         usage=_USAGE,
         description="Run a Python program under the runtime guard.",
-        epilog="Exit status: the program's, or 1 if that is 0 and there were findings.",
+        epilog="Exit status: the program's. If that is 0: 1 for findings, 2 if it went unchecked.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -133,20 +71,20 @@ def _parser() -> _Parser:
     return parser
 
 
-def _program(arguments: argparse.Namespace) -> tuple[str, list[str]]:
+def _program(arguments: argparse.Namespace) -> Program:
     words = [*(arguments.module or ()), *arguments.program]
     if words[:1] == ["--"]:
         del words[0]
     if not words:
         raise UsageError(f"name a script, or a module after -m; usage: {_USAGE}")
-    if not arguments.module and not os.path.exists(words[0]):
-        raise UsageError(f"{words[0]}: no such file")
-    return words[0], words[1:]
+    return Program.named(words[0], words[1:], is_module=bool(arguments.module))
 
 
 def _options(arguments: argparse.Namespace) -> Options:
     if arguments.precision_report and arguments.no_values:
         raise UsageError("--precision-report reads values, so it cannot go with --no-values")
+    if arguments.ops:
+        require_recent_torch()
     try:
         return Options.checked(
             arguments.dtype,
@@ -161,13 +99,15 @@ def _options(arguments: argparse.Namespace) -> Options:
         raise UsageError(f"--{error}") from None
 
 
-def _log(arguments: argparse.Namespace, path: str) -> Log:
+def _log(arguments: argparse.Namespace, path: str, ranks: Ranks | None) -> Log:
     report = arguments.report and os.path.abspath(arguments.report)
     if report and report.endswith(".py"):
         raise UsageError(f"--report takes the name of a JSON file to write, not {arguments.report}")
-    if report and (node := os.environ.get("GROUP_RANK", "0")) != "0":
+    # Processes that cannot merge their findings must not overwrite each other's.
+    kind, variable = ("node", "GROUP_RANK") if ranks else ("rank", "RANK")
+    if report and "WORLD_SIZE" in os.environ and (number := os.environ.get(variable, "0")) != "0":
         stem, extension = os.path.splitext(report)
-        report = f"{stem}.node{node}{extension}"  # the folder may be shared between machines
+        report = f"{stem}.{kind}{number}{extension}"
     reporting = Reporting(
         arguments.output_format,
         arguments.select and tuple(arguments.select),
@@ -176,7 +116,7 @@ def _log(arguments: argparse.Namespace, path: str) -> Log:
         report,
     )
     reporting.codes_for(path)  # a wrong setting is refused now, and not an hour into the run
-    log = Log(reporting, Spool.of_ranks())
+    log = Log(reporting, ranks.spool if ranks else None)
     if arguments.no_values:
         log.notices.add("skipped the checks that read values, as --no-values asks")
     if report:

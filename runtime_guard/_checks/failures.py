@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,11 +23,13 @@ from runtime_guard._core.facts import Facts, place
 from runtime_guard._core.modules import path_of, running_module
 from runtime_guard._core.records import Cut, Kind, facts_of, record_of
 from runtime_guard._core.session import Session
+from runtime_guard._core.signals import is_from_handler
 from runtime_guard._core.sites import LIBRARY, OWNERS, TORCH, USER, Site, site_at
-from runtime_guard._report.log import Entry, make_finding
+from runtime_guard._report.log import Entry, Log, make_finding
 
 _PREFIX = "tensorlint: "
 _MOST_OPERANDS = 8
+_GROUP: Any = getattr(builtins, "BaseExceptionGroup", ())  # from Python 3.11
 _DTYPES = r"(Double|Float|Half|BFloat16|Long|Int|Short|Char|Byte|Bool)"
 
 # The first pattern that fits torch's message decides.
@@ -87,29 +89,37 @@ class _Failure(NamedTuple):
 
 
 def explain(call: Call, error: Exception) -> None:
-    if isinstance(error, GuardError) or _note_of(error) is not None:
+    if not _is_unexplained(error):
         return
     operands = roots_of(call) if call.op.name in ops.BACKWARD else call.tensors
     failure = _Failure(str(call.op), call.site, running_module(), operands, _may_be_handled())
     code = _classify(error, operands)
     # An IndexError also ends iteration, and an error in `backward` may come from any Python code.
     if code is not None or (isinstance(error, RuntimeError) and call.op.name not in ops.BACKWARD):
-        _annotate(call.session, error, code, failure)
+        _annotate(call.session.log, error, code, failure)
 
 
-def explain_escaped(session: Session, error: BaseException) -> None:
-    """For an error that leaves a guard: it counts now, even if the mode never saw it raised."""
+def explain_escaped(log: Log, error: BaseException) -> None:
+    """For an error that leaves a guard or fails a test: it counts now, however it was wrapped."""
     for link in _chain(error):
+        explain_unseen(log, link, may_be_handled=True)
         text = str(link) if isinstance(link, GuardError) else _note_of(link)
-        if text is None and link is error and isinstance(link, Exception):
-            _explain_unseen(session, link)
-            text = _note_of(link)
         if text is not None:
-            session.log.confirm(text)
+            log.confirm(text)
 
 
-def _explain_unseen(session: Session, error: Exception) -> None:
+def explain_unseen(log: Log, error: BaseException, *, may_be_handled: bool = False) -> None:
     """Modules check their input in Python, and `torch.Tensor(...)` bypasses modes."""
+    if isinstance(error, Exception) and _is_unexplained(error):
+        with Session(log).sheltered():
+            _explain_from_traceback(log, error, may_be_handled)
+
+
+def _is_unexplained(error: Exception) -> bool:
+    return not (isinstance(error, GuardError) or _note_of(error) or is_from_handler(error))
+
+
+def _explain_from_traceback(log: Log, error: Exception, may_be_handled: bool) -> None:
     steps = []
     link = error.__traceback__
     while link is not None:
@@ -135,7 +145,8 @@ def _explain_unseen(session: Session, error: Exception) -> None:
     module = path_of(calls[-1], calls[0]) if calls else ""
     subject = f"`{type(calls[-1]).__name__}`" if calls and in_layer else "torch"
     site = site_at(owned[-1][0].f_code, owned[-1][1])
-    _annotate(session, error, code, _Failure(subject, site, module, operands, True))
+    may_be_handled = may_be_handled or source.has_fallback(site_at(owned[0][0].f_code, owned[0][1]))
+    _annotate(log, error, code, _Failure(subject, site, module, operands, may_be_handled))
 
 
 def _classify(error: Exception, operands: list[Tensor]) -> str | None:
@@ -158,7 +169,7 @@ def _classify(error: Exception, operands: list[Tensor]) -> str | None:
     return code
 
 
-def _annotate(session: Session, error: Exception, code: str | None, failure: _Failure) -> None:
+def _annotate(log: Log, error: Exception, code: str | None, failure: _Failure) -> None:
     operands = [facts_of(tensor) for tensor in failure.operands[:_MOST_OPERANDS]]
     lines = [f"  operand {n}: {facts}; {facts.origin}" for n, facts in enumerate(operands, 1)]
     if code is None:
@@ -166,7 +177,7 @@ def _annotate(session: Session, error: Exception, code: str | None, failure: _Fa
             _add_note(error, "\n".join([f"{_PREFIX}{failure.subject} failed", *lines]))
         return
     site, module = failure.site, failure.module
-    reason = traceback.format_exception_only(error)[0].partition(": ")[2].strip().split("\n")[0]
+    reason = str(error).strip().split("\n")[0]
     message = f"{failure.subject} failed: {reason[:200]}"
     culprit = _culprit(code, operands)
     trail = [step for facts in (culprit, *operands[:3]) if facts for step in facts.trail]
@@ -177,7 +188,7 @@ def _annotate(session: Session, error: Exception, code: str | None, failure: _Fa
         message = f"{cut.cause} on the way to the loss"
     elif cut is not None:
         trail = list(cut.trail)
-    if session.log.hides(code, site):
+    if log.hides(code, site):
         return
     finding = make_finding(code, site, message, _HINTS[code], str(culprit or ""), trail)
     where = f" in `{module}`" if module else ""
@@ -186,7 +197,7 @@ def _annotate(session: Session, error: Exception, code: str | None, failure: _Fa
         lines += [f"  {place(step.filename, step.line)}: {step.message}" for step in cut.trail]
     note = "\n".join([heading, *lines, f"  help: {finding.hint}"])
     _add_note(error, note)
-    session.log.add_raised(Entry(finding, module), note, may_be_handled=failure.may_be_handled)
+    log.add_raised(Entry(finding, module), note, may_be_handled=failure.may_be_handled)
 
 
 def _culprit(code: str, operands: list[Facts]) -> Facts | None:
@@ -223,12 +234,15 @@ def _may_be_handled() -> bool:
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
-    seen = set()
-    link: BaseException | None = error
-    while link is not None and id(link) not in seen:
-        seen.add(id(link))
-        yield link
-        link = link.__cause__ or link.__context__
+    seen, pending = set(), [error]
+    while pending:
+        link = pending.pop()
+        if id(link) not in seen:
+            seen.add(id(link))
+            yield link
+            cause = link.__cause__ or link.__context__
+            grouped = link.exceptions if isinstance(link, _GROUP) else ()
+            pending += [*grouped, *([] if cause is None else [cause])]
 
 
 def _note_of(error: BaseException) -> str | None:

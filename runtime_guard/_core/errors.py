@@ -1,4 +1,4 @@
-"""The one exception that the guard raises into a run."""
+"""The one exception that the guard raises into a run, and its own exit status."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tensorlint.diagnostics import Finding
+
+UNCHECKED = 2  # the exit status of a run that the guard could not check
 
 
 # Operators swallow a TypeError, and training loops catch RuntimeError to survive a full GPU.

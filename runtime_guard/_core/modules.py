@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 import weakref
+from functools import partial
 from types import FrameType
 
 import torch
@@ -32,8 +33,8 @@ def path_of(module: torch.nn.Module, root: torch.nn.Module) -> str:
     # Keyed by identity: a module that defines `__eq__` cannot be hashed.
     known = _paths.get(id(root))
     if known is None:
-        known = _paths[id(root)] = {}
-        weakref.finalize(root, _paths.pop, id(root), None)
+        # No Python code may run when the root dies: a signal's exception would be lost in it.
+        known = _paths[id(root)] = {0: (weakref.ref(root, partial(_paths.pop, id(root))), "")}
     entry = known.get(id(module))
     if entry is not None and entry[0]() is module:
         return entry[1]

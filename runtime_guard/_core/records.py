@@ -15,6 +15,7 @@ import torch
 
 from runtime_guard._core.facts import Facts, Origin
 from runtime_guard._core.ops import Op
+from runtime_guard._core.signals import pass_on
 from runtime_guard._core.sites import Site
 from runtime_guard._core.spot import Spot
 from runtime_guard._core.values import Measure
@@ -124,12 +125,14 @@ def node_of(tensor: torch.Tensor) -> Any:
     """`grad_fn`, which raises for some views whose base has been written to."""
     try:
         return tensor.grad_fn
-    except RuntimeError:
+    except RuntimeError as error:
+        pass_on(error)
         return None
 
 
 def _storage(tensor: torch.Tensor) -> torch.UntypedStorage | None:
     try:
         return tensor.untyped_storage()
-    except (RuntimeError, ValueError):  # sparse, mkldnn, wrapped by vmap, or not yet materialised
+    except (RuntimeError, ValueError) as error:  # sparse, mkldnn, vmap-wrapped, or lazy
+        pass_on(error)
         return None

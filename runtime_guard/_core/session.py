@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import torch
 
 from runtime_guard._core.errors import GuardError
+from runtime_guard._core.signals import pass_on
 from runtime_guard._core.state import Contagion, Cuts
 from runtime_guard._core.values import Ledger
 from runtime_guard._report.log import Log
@@ -19,6 +20,7 @@ class Session:
     def __init__(self, log: Log) -> None:
         self._faults: set[tuple[str, int | None]] = set()
         self.log = log
+        self.has_watched = False
         self.restart()
 
     def restart(self) -> None:
@@ -58,11 +60,12 @@ class Session:
             self.fault(error)
 
     def fault(self, error: Exception) -> None:
+        pass_on(error)
         self.log.skipped["checks that failed inside the guard"] += 1
         where = traceback.extract_tb(error.__traceback__)[-1]
         if (where.filename, where.lineno) not in self._faults:
             self._faults.add((where.filename, where.lineno))
-            cause = "".join(traceback.format_exception_only(error)).splitlines()[0]
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
             self.log.notify(
                 f"internal error in {where.name}, line {where.lineno}; the run goes on: {cause}"
             )

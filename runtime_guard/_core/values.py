@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from runtime_guard._core.errors import GuardError
+from runtime_guard._core.signals import pass_on
 
 # A number at once on the CPU; elsewhere a 0-dim tensor that stays there until the queue is read.
 Measure = float | torch.Tensor
@@ -42,7 +43,8 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | str:
     try:
         if tensor.untyped_storage().nbytes() == 0 and tensor.numel():
             return "freed"
-    except RuntimeError:
+    except RuntimeError as error:
+        pass_on(error)
         return "vmap-wrapped"
     return tensor.detach()
 

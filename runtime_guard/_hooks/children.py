@@ -13,7 +13,7 @@ from typing import Any
 from runtime_guard._checks import gradient
 from runtime_guard._core.options import Options
 from runtime_guard._hooks.mode import Watch
-from runtime_guard._hooks.patches import swap
+from runtime_guard._hooks.wrapping import wrap
 from runtime_guard._report.log import Reporting
 from runtime_guard._report.spool import Spool
 
@@ -24,28 +24,24 @@ Arrival = Callable[[Options, Reporting], None]  # enters a guard in a spawned pr
 
 
 def install(undo: ExitStack, arrive: Arrival) -> None:
-    swap(undo, threading.Thread, "start", _starting_thread(threading.Thread.start))
-    swap(undo, BaseProcess, "start", _starting_process(BaseProcess.start, arrive))
-    swap(undo, BaseProcess, "_bootstrap", _running_process(vars(BaseProcess)["_bootstrap"]))
+    wrap(undo, threading.Thread, "start", _start_thread)
+    wrap(undo, BaseProcess, "start", functools.partial(_start_process, arrive))
+    wrap(undo, BaseProcess, "_bootstrap", _run_process)
 
 
-def _starting_thread(start: Callable[[threading.Thread], None]) -> Callable[..., None]:
-    @functools.wraps(start)
-    def start_guarded(thread: Any) -> None:
-        parent = Watch.current()
-        if parent is not None and parent.session is not None and thread.ident is None:
-            watch = Watch(parent.layers)
+def _start_thread(start: Any, thread: Any, args: Any, kwargs: Any) -> None:
+    parent = Watch.current()
+    if parent is not None and parent.session is not None and thread.ident is None:
+        watch = Watch(parent.layers)
 
-            # `run` is the subclass's to override, and to replace on the instance.
-            def bootstrap() -> None:
-                del thread._bootstrap
-                with watch:
-                    thread._bootstrap()
+        # `run` is the subclass's to override, and to replace on the instance.
+        def bootstrap() -> None:
+            del thread._bootstrap
+            with watch:
+                thread._bootstrap()
 
-            thread._bootstrap = bootstrap
-        start(thread)
-
-    return start_guarded
+        thread._bootstrap = bootstrap
+    start(*args, **kwargs)
 
 
 @dataclass(frozen=True)
@@ -67,45 +63,37 @@ def _unpickled(arrive: Arrival, options: Options, reporting: Reporting, folder: 
     return _Handover(arrive, options, reporting, folder)
 
 
-def _starting_process(start: Callable[[BaseProcess], None], arrive: Arrival) -> Callable[..., None]:
-    @functools.wraps(start)
-    def start_guarded(process: BaseProcess) -> None:
-        watch = Watch.current()
-        if watch is not None and watch.session is not None:
-            log = watch.session.log
-            with watch.session.sheltered():
-                handover = _Handover(arrive, watch.options, log.for_child(), log.share().folder)
-                setattr(process, _ATTRIBUTE, handover)
+def _start_process(arrive: Arrival, start: Any, process: Any, args: Any, kwargs: Any) -> None:
+    watch = Watch.current()
+    if watch is not None and watch.session is not None:
+        log = watch.session.log
+        with watch.session.sheltered():
+            handover = _Handover(arrive, watch.options, log.for_child(), log.share().folder)
+            setattr(process, _ATTRIBUTE, handover)
+    try:
+        start(*args, **kwargs)
+    finally:
+        vars(process).pop(_ATTRIBUTE, None)
+
+
+def _run_process(bootstrap: Any, process: Any, args: Any, kwargs: Any) -> Any:
+    handover: _Handover | None = vars(process).pop(_ATTRIBUTE, None)
+    watch = Watch.current()
+    if handover is None or watch is None or (session := watch.session) is None:
+        return bootstrap(*args, **kwargs)
+    session.log.restart(handover.reporting, Spool(handover.folder))
+    session.restart()
+    target = getattr(getattr(process, "_target", None), "__module__", None) or ""
+    if target.startswith("torch.utils.data"):
+        for layer in watch.layers:  # workers prepare data on the CPU, whatever the model uses
+            layer.options = replace(layer.options, device=None)
+        watch.follow(watch.layers)
+    try:
+        return bootstrap(*args, **kwargs)
+    finally:
         try:
-            start(process)
+            with session.sheltered():
+                session.ledger.settle()
+                gradient.conclude(session.cuts)
         finally:
-            vars(process).pop(_ATTRIBUTE, None)
-
-    return start_guarded
-
-
-def _running_process(bootstrap: Callable[..., int]) -> Callable[..., int]:
-    @functools.wraps(bootstrap)
-    def run_guarded(process: BaseProcess, *args: Any, **kwargs: Any) -> int:
-        handover: _Handover | None = vars(process).pop(_ATTRIBUTE, None)
-        watch = Watch.current()
-        if handover is None or watch is None or (session := watch.session) is None:
-            return bootstrap(process, *args, **kwargs)
-        session.log.restart(handover.reporting, Spool(handover.folder))
-        session.restart()
-        target = getattr(getattr(process, "_target", None), "__module__", None) or ""
-        if target.startswith("torch.utils.data"):
-            for layer in watch.layers:  # workers prepare data on the CPU, whatever the model uses
-                layer.options = replace(layer.options, device=None)
-            watch.follow(watch.layers)
-        try:
-            return bootstrap(process, *args, **kwargs)
-        finally:
-            try:
-                with session.sheltered():
-                    session.ledger.settle()
-                    gradient.conclude(session.cuts)
-            finally:
-                session.log.save()
-
-    return run_guarded
+            session.log.save()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import weakref
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
 from types import FrameType
 from typing import Any
 
@@ -22,6 +24,7 @@ from runtime_guard._core.errors import GuardError
 from runtime_guard._core.ops import Op, name_of, op_named
 from runtime_guard._core.options import Options
 from runtime_guard._core.session import Session
+from runtime_guard._core.signals import pass_on
 from runtime_guard._core.sites import MACHINERY, OWNERS, SCALER
 
 LOCK = threading.RLock()  # over entering and leaving guards
@@ -31,6 +34,9 @@ if hasattr(os, "register_at_fork"):  # another thread may hold it at a fork
 _MOST_FUNCTIONS = 8192  # a library may make a new function for every call
 _GET_GRAD = op_named("get_grad")
 
+_CALL = methodcaller("__call__")
+
+_modes: Callable[[], list[Any]] = torch.overrides._get_current_function_mode_stack
 _unseen = torch._C.DisableTorchFunction
 _is_tracing = torch._C._is_tracing
 _innermost_transform = torch._C._functorch.peek_interpreter_stack
@@ -38,7 +44,7 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_compiling = torch.compiler.is_dynamo_compiling
 _known: dict[Callable[..., Any], tuple[Op, tuple[Check, ...]]] = {}
 _thread = threading.local()
-_watches: weakref.WeakSet[Watch] = weakref.WeakSet()
+_watches: set[Watch] = set()  # not weak: a signal's exception would be lost in the callback
 
 
 @dataclass(eq=False)
@@ -80,17 +86,43 @@ class Watch(TorchFunctionMode):
     def __enter__(self) -> Watch:
         # At the bottom, so that other modes can be left in any order; torch keeps the very
         # bottom for the default device.
-        modes = pop_modes()
+        modes = _modes()
         default = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
         devices = sum(mode is default for mode in modes[:1])
-        push_modes([*modes[:devices], self, *modes[devices:]])
+        list(_restacking(modes, [*modes[:devices], self, *modes[devices:]]))
         _thread.watch = self
         return self
 
     def __exit__(self, *exception: object) -> None:
+        _watches.discard(self)
         if Watch.current() is self:  # otherwise it stays on its own thread, passing ops through
             _thread.watch = None
-            push_modes([mode for mode in pop_modes() if mode is not self])
+            modes = _modes()
+            list(_restacking(modes, [mode for mode in modes if mode is not self]))
+
+    def is_on(self) -> bool:
+        """Not so inside an op, where torch takes a mode off the stack."""
+        return self in _modes()
+
+    def recover(self) -> None:
+        """Get back on the stack, if an interrupt landed while torch had taken this mode off."""
+        if self.session is None or self.is_on():
+            return
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        if all(frame.f_code is not Watch.__torch_function__.__code__ for frame in frames):
+            self.session.log.skipped["ops between an interrupt and the end of its step"] += 1
+            self.__enter__()
+
+    def aside(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a function with this mode off the stack."""
+        modes = _modes()
+        others = [mode for mode in modes if mode is not self]
+        restore, remove = _restacking(others, modes), _restacking(modes, others)
+        try:
+            list(remove)
+            return function(*args)
+        finally:
+            list(restore)
 
     def __torch_function__(
         self,
@@ -106,7 +138,8 @@ class Watch(TorchFunctionMode):
         session = self.session
         try:
             op, checks = _known[func]
-        except (KeyError, TypeError):
+        except (KeyError, TypeError) as error:
+            pass_on(error)
             op, checks = _learn(func)
         # Optimizers read every weight's `grad` several times a step.
         if op.inert or session is None or (op is _GET_GRAD and type(args[0]) is Parameter):
@@ -166,6 +199,7 @@ class Watch(TorchFunctionMode):
         if _is_tracing() or _innermost_transform() is not None:
             session.log.skipped["ops under `torch.func` or `jit.trace`"] += 1
             return None
+        session.has_watched = True
         options = self.options
         values = options.values is not False
         if values and options.every and session.log.steps % options.every:
@@ -184,15 +218,13 @@ def _learn(func: Callable[..., Any]) -> tuple[Op, tuple[Check, ...]]:
             _known.clear()
         _known[func] = op, checks_for(op)
         return _known[func]
-    except Exception:  # some library's odd callable, unhashable or without a name
+    except Exception as error:  # some library's odd callable, unhashable or without a name
+        pass_on(error)
         return op_named("size"), ()
 
 
-def pop_modes() -> list[Any]:
-    count = torch._C._len_torch_function_stack()
-    return [torch._C._pop_torch_function_stack() for _ in range(count)][::-1]
-
-
-def push_modes(modes: list[Any]) -> None:
-    for mode in modes:
-        torch._C._push_on_torch_function_stack(mode)
+def _restacking(old: list[Any], new: list[Any]) -> Iterator[object]:
+    """Changes the stack of modes when run through. `list` does that where no signal can land."""
+    pops = [torch._C._pop_torch_function_stack] * len(old)
+    pushes = [partial(torch._C._push_on_torch_function_stack, mode) for mode in new]
+    return map(_CALL, [*pops, *pushes])

@@ -11,10 +11,12 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from runtime_guard._core.errors import GuardError
+from runtime_guard._core.signals import pass_on, tolerating
 from runtime_guard._core.sites import Site
-from runtime_guard._report.spool import Entry, Part, Spool, replace_file
+from runtime_guard._report.spool import FAILURE, Entry, Part, Spool, replace_file
 from tensorlint.diagnostics import Finding, TrailStep, UsageError
 from tensorlint.output import render
 from tensorlint.rules.catalogue import all_rules, find_rule
@@ -61,7 +63,7 @@ def error_for(entry: Entry) -> GuardError:
 
 
 def say(message: str) -> None:
-    with contextlib.suppress(OSError, ValueError, AttributeError):  # stderr is closed or None
+    with tolerating(OSError, ValueError, AttributeError):  # stderr is closed or None
         sys.stderr.write(f"tensorlint: {message}\n")
         sys.stderr.flush()
 
@@ -134,6 +136,10 @@ class Log:
                     self.spool.claim(key)
             return self.spool
 
+    @property
+    def has_workers(self) -> bool:
+        return self._made_spool
+
     def for_child(self) -> Reporting:
         return replace(self.reporting, report=None)
 
@@ -151,16 +157,21 @@ class Log:
                 self.spool.remove()
                 self.spool, self._made_spool = None, False
 
-    def save(self) -> None:
+    def save(self) -> bool:
+        """Bring the files up to date; whether that worked."""
         if os.getpid() != self._pid:
-            return  # a bare `os.fork`
-        if self.spool is not None and not self._made_spool:
-            self.spool.leave(self._own())
-        if self.reporting.report is not None:
-            try:
+            return False  # a bare `os.fork`
+        try:
+            if self.spool is not None and not self._made_spool:
+                with tolerating(FileNotFoundError):  # a worker may outlive the guard's folder
+                    self.spool.leave(self._own())
+            if self.reporting.report is not None:
                 self.write_report(self.reporting.report)
-            except OSError as error:
-                self.notify(f"cannot write {self.reporting.report}: {error.strerror}")
+        except OSError as error:
+            pass_on(error)
+            self.fail(f"cannot write {self.reporting.report or 'the findings'}: {error.strerror}")
+            return False
+        return True
 
     def write_report(self, path: str) -> None:
         with self.spool.locked() if self.spool else contextlib.nullcontext():
@@ -174,6 +185,10 @@ class Log:
             self.notices.add(notice.partition("\n")[0])
             say(notice)
 
+    def fail(self, reason: str) -> None:
+        """Say why the run was not checked in full, which must keep it from passing."""
+        self.notify(FAILURE + reason)
+
     def summarise_news(self) -> None:
         """Summarise, unless a guard that is entered again and again has nothing new to say."""
         topics = {*self._entries, *self.skipped, *self.notices}
@@ -186,7 +201,7 @@ class Log:
         findings = whole.findings()
         count = f"{len(findings) or 'no'} finding{'' if len(findings) == 1 else 's'}"
         steps = f" in {whole.steps} optimizer step{'s' * (whole.steps > 1)}" if whole.steps else ""
-        say(count + steps)
+        say(count + steps + (", but the run was not checked in full" if whole.has_failed else ""))
         for line in whole.remarks():
             say(line)
         # Findings were shown as they came, but by now they may have scrolled away.
@@ -202,7 +217,7 @@ class Log:
             self._write(findings, output_format)
 
     def _write(self, findings: list[Finding], output_format: str) -> None:
-        with contextlib.suppress(OSError, ValueError, AttributeError):
+        with tolerating(OSError, ValueError, AttributeError):
             render(findings, output_format, sys.stderr, read_line=_read_line)
             sys.stderr.flush()
 
@@ -216,10 +231,15 @@ class Log:
                 self.notify(f"using the default settings: {error}")
                 codes = self.reporting.codes_for(filename, Settings())
             rule = find_rule(code)
-            comments = Suppressions("".join(linecache.getlines(filename)))
+            comments = _comments(tuple(linecache.getlines(filename)))
             hidden = code not in codes or comments.hides(code, rule.name if rule else "", line)
             self._hidden[key] = hidden
         return hidden
+
+
+@lru_cache(maxsize=16)
+def _comments(lines: tuple[str, ...]) -> Suppressions:
+    return Suppressions("".join(lines))
 
 
 def _read_line(filename: str, cell: int | None, line: int) -> str | None:

@@ -9,17 +9,17 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from runtime_guard._core.signals import pass_on, tolerating
 from tensorlint.diagnostics import Finding, Span, TrailStep
 
 _VERSION = 1
-_PATIENCE = 20.0  # seconds to wait for ranks that have finished to exit
+FAILURE = "error: "  # begins the notice of something that left the run unchecked
 
 
 def _own_rank() -> list[int]:
@@ -74,6 +74,10 @@ class Part:
             steps = max(steps, part.steps)
         return cls(list(entries.values()), dict(skipped), sorted(notices), steps)
 
+    @property
+    def has_failed(self) -> bool:
+        return any(notice.startswith(FAILURE) for notice in self.notices)
+
     def findings(self) -> list[Finding]:
         return [entry.worded() for entry in self.entries]
 
@@ -85,26 +89,13 @@ class Part:
 class Spool:
     """A folder where each process keeps one file up to date."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, name: str | None = None) -> None:
         self.folder = folder
-        self._name = f"{uuid.uuid4().hex}.part"
+        self._name = f"{name or uuid.uuid4().hex}.part"
 
     @classmethod
     def temporary(cls) -> Spool:
         return cls(tempfile.mkdtemp(prefix="tensorlint-"))
-
-    @classmethod
-    def of_ranks(cls) -> Spool | None:
-        """The folder that the ranks of this launch on this machine agree on, under `torchrun`."""
-        if "TORCHELASTIC_RUN_ID" not in os.environ or "LOCAL_WORLD_SIZE" not in os.environ:
-            return None
-        # torchrun gives each attempt a fresh folder, with one inside it for each rank.
-        attempt = os.path.dirname(os.path.dirname(os.environ.get("TORCHELASTIC_ERROR_FILE", "")))
-        launch = (os.environ.get(key) for key in ("MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"))
-        name = f"tensorlint-{os.getppid()}-{'-'.join(filter(None, launch))}"
-        folder = os.path.join(attempt if os.path.isdir(attempt) else tempfile.gettempdir(), name)
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        return cls(folder)
 
     def claim(self, key: object) -> bool:
         """Whether this process is the first to report a finding, and so the one to print it."""
@@ -113,23 +104,17 @@ class Spool:
             with open(os.path.join(self.folder, name), "x"):
                 return True
         except OSError as error:
+            pass_on(error)
             return not isinstance(error, FileExistsError)
 
     def leave(self, part: Part) -> None:
-        with contextlib.suppress(OSError):  # a worker may outlive the guard that made the folder
-            text = json.dumps({"version": _VERSION, **asdict(part)})
-            replace_file(os.path.join(self.folder, self._name), text)
+        text = json.dumps({"version": _VERSION, **asdict(part)})
+        replace_file(os.path.join(self.folder, self._name), text)
 
     def others(self) -> Iterator[Part]:
         for name in self._names(".part"):
             if name != self._name:
-                with (
-                    contextlib.suppress(OSError, ValueError),
-                    open(os.path.join(self.folder, name), encoding="utf-8") as file,
-                ):
-                    data = json.load(file)
-                    if data.pop("version") == _VERSION:
-                        yield Part([_entry(**entry) for entry in data.pop("entries")], **data)
+                yield _read_part(os.path.join(self.folder, name))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -138,36 +123,18 @@ class Spool:
             if sys.platform != "win32":
                 import fcntl
 
-                with contextlib.suppress(OSError):
+                with tolerating(OSError):
                     lock = stack.enter_context(open(os.path.join(self.folder, "lock"), "w"))
                     fcntl.lockf(lock, fcntl.LOCK_EX)
             yield
-
-    def finish_rank(self) -> bool:
-        """Mark this rank as finished; whether it is the last on this machine."""
-        with self.locked(), contextlib.suppress(OSError):
-            replace_file(os.path.join(self.folder, f"{os.getpid()}.done"), "")
-            return len(self._names(".done")) >= int(os.environ["LOCAL_WORLD_SIZE"])
-        return True
-
-    def outlive_ranks(self) -> None:
-        """Let finished ranks exit first: `torchrun` kills the rest once one has failed."""
-        deadline = time.monotonic() + _PATIENCE
-        for name in self._names(".done") if sys.platform != "win32" else ():
-            pid = int(name.partition(".")[0])
-            with contextlib.suppress(OSError):
-                while pid != os.getpid() and time.monotonic() < deadline:
-                    os.kill(pid, 0)  # sends nothing; raises once the process is gone
-                    time.sleep(0.05)
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _names(self, suffix: str) -> list[str]:
-        try:
+        with tolerating(OSError):
             return sorted(name for name in os.listdir(self.folder) if name.endswith(suffix))
-        except OSError:
-            return []
+        return []
 
 
 def replace_file(path: str, text: str) -> None:
@@ -180,7 +147,16 @@ def replace_file(path: str, text: str) -> None:
         os.replace(draft, path)
 
 
+def _read_part(path: str) -> Part:
+    with tolerating(OSError, ValueError, KeyError, TypeError), open(path, encoding="utf-8") as file:
+        data = json.load(file)
+        if data.pop("version") == _VERSION:
+            return Part([_entry(**entry) for entry in data.pop("entries")], **data)
+    return Part([], {}, [f"{FAILURE}the report of a rank or worker could not be read"], 0)
+
+
 def _entry(finding: dict[str, Any], **rest: Any) -> Entry:
     finding["span"] = Span(*finding["span"])
     finding["trail"] = tuple(TrailStep(*step) for step in finding["trail"])
+    finding["evidence"] = tuple(finding["evidence"])
     return Entry(Finding(**finding), **rest)

@@ -14,11 +14,17 @@ from tests.guard.support import ROOT
 def python():
     """Runs a new interpreter on one thread, with the project importable."""
 
-    def run(*arguments, cwd=ROOT):
+    def run(*arguments, cwd=ROOT, **variables):
         env = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT), "MPLBACKEND": "Agg"}
         command = [sys.executable, *map(str, arguments)]
         return subprocess.run(
-            command, cwd=cwd, env=env, capture_output=True, text=True, timeout=400, check=False
+            command,
+            cwd=cwd,
+            env=env | variables,
+            capture_output=True,
+            text=True,
+            timeout=400,
+            check=False,
         )
 
     return run
@@ -31,13 +37,13 @@ def run(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
 
-    def run_script(source, *options):
-        (tmp_path / "train.py").write_text(textwrap.dedent(source).lstrip("\n"))
+    def run_script(source, *options, name="train.py"):
+        (tmp_path / name).write_text(textwrap.dedent(source).lstrip("\n"))
         with monkeypatch.context() as patch:
             patch.setattr(sys, "argv", sys.argv[:])
             patch.setattr(sys, "path", sys.path[:])
             patch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-            status = main(["--report", "report.json", *options, "train.py"])
+            status = main(["--report", "report.json", *options, name])
         out, err = capsys.readouterr()
         report = tmp_path / "report.json"
         findings = json.loads(report.read_text()) if report.exists() else None

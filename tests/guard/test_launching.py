@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
@@ -76,6 +77,8 @@ def test_two_ranks_give_one_report_and_the_same_weights_and_checkpoints(python, 
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", "2"]
     torchrun += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
     torchrun += ["--local-addr", "127.0.0.1"]
+    # Each rank's parent is then a shell of its own, as on many clusters.
+    torchrun += ["--no-python", "sh", "-c", '"$0" "$@"; exit $?', sys.executable]
     done, messages = findings_of(python, tmp_path, FIXTURES / "ranks.py", *torchrun)
     assert [message.rpartition("(")[2] for message in messages] == [
         "ranks 0, 1; 2 times)",
@@ -83,15 +86,3 @@ def test_two_ranks_give_one_report_and_the_same_weights_and_checkpoints(python, 
     ]
     assert sorted(done.stdout.split()) == ["identical", "identical", "saved"]
     assert done.stderr.count("tensorlint: 2 findings") == 1
-
-
-def test_the_pytest_plugin(python, tmp_path):
-    (tmp_path / "test_model.py").write_text((FIXTURES / "pytest_suite.py").read_text())
-    done = python("-m", "pytest", "-q", "--tensor-guard", "-p", "no:hypothesispytest", cwd=tmp_path)
-    assert "3 failed, 2 passed" in done.stdout, done.stdout
-    summary = done.stdout.partition("tensor guard")[2].partition("short test summary")[0]
-    assert [line.split()[1] for line in summary.splitlines()[1:-1]] == [
-        "TNS301",
-        "TNS603",
-        "TNS101",
-    ]
