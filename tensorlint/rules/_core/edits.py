@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from tensorlint import ir
 from tensorlint.events import Applied, Failed
 from tensorlint.facts.lineage import Site
@@ -9,6 +11,7 @@ from tensorlint.facts.values import Value
 from tensorlint.rules._core.report import Remedy, Splice
 from tensorlint.rules._core.review import values_in
 
+_UP_TO_OPENING = re.compile(r"(?:[^(#]|#[^\r\n]*[\r\n])*\(")
 _PRIMARY = (ir.Name, ir.Attribute, ir.Call, ir.Subscript)
 
 
@@ -89,6 +92,13 @@ def add_keyword(source: ir.Source, call: ir.Call, keyword: str) -> Splice | None
             else Splice(call.end - 1, call.end - 1, f", {keyword}")
         )
     return Splice(last.end, last.end, f", {keyword}")
+
+
+def after_opening(source: ir.Source, call: ir.Call) -> int:
+    """Where the call's arguments may begin."""
+    opening = _UP_TO_OPENING.match(source.text, call.func.end)
+    assert opening is not None
+    return opening.end()
 
 
 def rename_method(call: ir.Node, name: str) -> Splice | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from functools import cached_property
 from typing import NamedTuple
 
@@ -123,7 +124,9 @@ class Callees:
             return set(self._meaning(scopes.assigned(node)))
         if isinstance(node, ir.Name):
             bindings = scopes.uses(node).bindings
-            return self._any_of(bindings) if bindings else {f"builtins.{node.id}"}
+            if not bindings:
+                return {f"builtins.{node.id}" if hasattr(builtins, node.id) else None}
+            return self._any_of(bindings)
         if isinstance(node, ir.Attribute):
             return self._member(node)
         if isinstance(node, ir.Call):

@@ -11,10 +11,10 @@ def _names(text: str) -> frozenset[str]:
 COMPUTING = _names(
     """
     abs add all amax amin any argmax argmin argsort bincount bmm cat ceil clamp clip clone concat
-    concatenate cos cumprod cumsum div dot eq exp flip floor gather ge gt index_select isfinite
+    concatenate cos cumprod cumsum div dot eq exp floor gather ge gt index_select isfinite
     isinf isnan le log log10 log1p log2 log_softmax logsumexp lt masked_fill masked_select matmul
     mean mm mul ne neg norm pow prod reciprocal relu repeat repeat_interleave roll round rsqrt
-    sigmoid sign sin softmax sqrt square stack std sub sum tanh tile tril triu var
+    sigmoid sign sin softmax sqrt square stack std sub sum tanh tril triu var
     empty_like full_like ones_like rand_like randn_like zeros_like new_full new_ones new_zeros
     """
 )
@@ -22,9 +22,9 @@ COMPUTING = _names(
 SHARING = _names(
     """
     as_tensor bfloat16 bool byte contiguous cpu cuda detach diagonal double einsum expand
-    expand_as flatten float from_numpy half int long movedim narrow permute ravel reshape
-    reshape_as select squeeze swapaxes t to transpose type_as unflatten unfold unsqueeze view
-    view_as
+    expand_as flatten flip float from_numpy half int long movedim narrow permute ravel reshape
+    reshape_as select squeeze swapaxes t tile to transpose type_as unflatten unfold unsqueeze
+    view view_as
     """
 )
 # ... and these may give something else, which likewise does not or does.
@@ -53,7 +53,7 @@ INPLACE_POSITION = {
     **dict.fromkeys(_names("hardsigmoid hardswish mish relu relu6 selu silu"), 0),
     **dict.fromkeys(_names("celu elu leakyrelu alphadropout featurealphadropout"), 1),
     **dict.fromkeys(_names("dropout dropout1d dropout2d dropout3d"), 1),
-    **dict.fromkeys(_names("hardtanh rrelu threshold"), 2),
+    **dict.fromkeys(_names("hardtanh threshold"), 2),
 }
 # They give a tensor with memory of its own ...
 COMPUTING_LAYERS = _names(
@@ -66,4 +66,6 @@ COMPUTING_LAYERS = _names(
     """
 )
 # ... or one that may be their input.
-SHARING_LAYERS = _names("dropout dropout1d dropout2d dropout3d flatten identity interpolate pad")
+SHARING_LAYERS = (
+    _names("flatten identity interpolate pad").union(INPLACE_POSITION) - COMPUTING_LAYERS
+)

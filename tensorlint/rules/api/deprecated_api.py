@@ -27,6 +27,7 @@ from tensorlint import ir
 from tensorlint.events import Applied, Called, Referenced
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.rules._core.edits import after_opening
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -84,7 +85,7 @@ def _remedy(event: Referenced, name: str, review: Review) -> Remedy | None:
         is_autocast = name.endswith(".autocast")
         if is_autocast and (len(call.args) > 1 or any(type(a) is ir.Starred for a in call.args)):
             return None
-        opening = review.source.text.index("(", call.func.end) + 1
+        opening = after_opening(review.source, call)
         added = (
             f'"{change.device}"' + ", " * bool(given) + "enabled=" * (is_autocast * len(call.args))
         )

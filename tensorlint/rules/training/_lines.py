@@ -6,6 +6,7 @@ import re
 
 from tensorlint import ir
 from tensorlint.rules._core.report import Splice
+from tensorlint.rules._queries.nesting import enclosing
 
 _REST_OF_LINE = re.compile(r"[ \t]*(#[^\r\n]*)?(?=[\r\n]|\Z)")
 
@@ -20,6 +21,10 @@ def line_before(source: ir.Source, node: ir.Node, statement: str) -> Splice | No
 
 
 def line_after(source: ir.Source, node: ir.Node, statement: str) -> Splice | None:
+    """After the statement of which `node` is the whole value."""
+    node = enclosing(source, node)[-1]
+    if not isinstance(node, ir.ExprStmt | ir.Assign):
+        return None
     indent, rest = _indent(source, node.start), _REST_OF_LINE.match(source.text, node.end)
     if indent is None or rest is None:
         return None
