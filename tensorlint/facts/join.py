@@ -40,17 +40,20 @@ def join(left: Value, right: Value, depth: int = 0) -> Value:
     """Returns `left` itself when it already covers `right` and has no lineage to add."""
     if left is right:
         return left
-    joined = _join(left, right, depth)
+    joined = join_facts(left, right, depth)
     if (left.alternatives or right.alternatives) and isinstance(joined, Tensor):
         found = []
         for condition in conditions_of((left, right)):
             path = predicates.as_path(condition)
-            found.append((condition, _join(on_path(left, path), on_path(right, path), depth)))
+            found.append((condition, join_facts(on_path(left, path), on_path(right, path), depth)))
         keep(joined, found)
     return joined
 
 
-def _join(left: Value, right: Value, depth: int) -> Value:
+def join_facts(left: Value, right: Value, depth: int = 0) -> Value:
+    """What holds on all paths, with no alternatives."""
+    if left is right:
+        return left
     if isinstance(left, Tensor) and isinstance(right, Tensor):
         return _join_tensors(left, right)
     if isinstance(left, Const) and isinstance(right, Const) and _same_literal(left, right):

@@ -8,9 +8,9 @@ from functools import reduce
 from itertools import permutations
 
 from tensorlint.facts import predicates
-from tensorlint.facts.alternatives import Alternative, keep, on_path
+from tensorlint.facts.alternatives import Alternative, conditions_of, keep, on_path
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.join import join
+from tensorlint.facts.join import join, join_facts
 from tensorlint.facts.predicates import Condition, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Scalar, Seq, Unknown, Value, current
@@ -59,7 +59,8 @@ def _remember(joined: Value, sides: Sequence[Alternative], depth: int) -> None:
     if any(joined is value for _, value in sides):
         return
     if isinstance(joined, Tensor | Unknown | Scalar | OneOf):
-        found = list(joined.alternatives)
+        earlier = conditions_of(value for _, value in sides) if isinstance(joined, Tensor) else []
+        found = [each for condition in earlier for each in _given(condition, sides)]
         for condition, value in sides:
             found += _on_side(condition, value)
         keep(joined, list({predicates.key_of(each[0]): each for each in found}.values()))
@@ -68,6 +69,13 @@ def _remember(joined: Value, sides: Sequence[Alternative], depth: int) -> None:
         for key, part in _parts(joined).items():
             if sum(key in parts for _, parts in inside) > 1:
                 _remember(part, [(c, parts[key]) for c, parts in inside if key in parts], depth + 1)
+
+
+def _given(condition: Condition, sides: Sequence[Alternative]) -> list[Alternative]:
+    """The join of the sides that an earlier condition leaves open."""
+    paths = ((predicates.supposing(predicates.as_path(own), condition), v) for own, v in sides)
+    values = [on_path(value, path) for path, value in paths if path is not None]
+    return [(condition, reduce(join_facts, values))] if values else []
 
 
 def _on_side(condition: Condition, value: Value) -> list[Alternative]:

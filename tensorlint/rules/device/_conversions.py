@@ -44,6 +44,8 @@ def guards(event: Applied) -> Guards | None:
         return None
     if force is not None and not (isinstance(force, Const) and not force.value):
         return None
+    if tensor.alternatives:
+        return None  # it is judged on each of the paths that made it
     past = [value for value in ancestors(tensor) if isinstance(value, Tensor) and value.origin]
     detached = any(v.origin and v.origin.op in ("detach", "data") for v in past)
     moved = any(v.origin and v.origin.op == "cast" and v.device and v.device.is_cpu for v in past)
