@@ -74,7 +74,35 @@ OPTIMIZER = Convention(
 )
 SCALER = Convention("scaler")
 LOSS = Convention("loss losses criterion")
+LOSS_FUNCTION = Convention(
+    "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",
+    "last",
+    unless=Convention(
+        "plot log print save show draw write update add record init build create make"
+    ),
+)
+COMPUTES_LOSS = Convention(
+    "loss losses criterion",
+    unless=Convention(
+        "plot log print save show draw write update add record init build create make get set "
+        "reset test val valid validation eval evaluate estimate weight weights scale name names "
+        "curve history meter reduce gather average avg format parse select check backward"
+    ),
+)
+TRAINING_STEP = Convention("training_step train_step", "whole")
+PREDICTION = Convention(
+    "pred preds prediction predictions predicted logit logits output outputs out score scores prob "
+    "probs probabilities hat recon reconstruction fake generated estimate",
+    unless=Convention("teacher target old ref reference mask masks gt true"),
+)
+TARGET = Convention(
+    "target targets label labels true truth gt real mask masks batch weight weights"
+)
+LOADER = Convention(
+    "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"
+)
 DEVICE = Convention("device dev gpu", "whole")
+NAMES_DEVICE = Convention("device dev gpu cuda rank")  # among the arguments of `to`
 SOME_DEVICE = Convention("device devices")
 DTYPE = Convention("dtype")
 SOME_TYPE = Convention("type dtype")
@@ -101,6 +129,10 @@ NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
 ONLY_LOOKS = Convention(  # it changes nothing that it is given
     "log logs logger logging print pprint summary watch save savez info debug warn warning write "
     "dump dumps format assert add_scalar add_scalars add_graph add_image add_images add_histogram"
+)
+CONVERTS = Convention(  # its result may have left the GPU, the graph or torch
+    "cpu numpy np host item tolist list detach data no_grad to gather pil image im postprocess "
+    "post_process predict decode"
 )
 FREEZES = Convention("freeze unfreeze")
 SWITCHES_MODES = Convention(  # as a decorator

@@ -17,6 +17,7 @@ from tensorlint.facts.values import (
     External,
     Handle,
     OneOf,
+    Presumed,
     Role,
     Scalar,
     ScalarType,
@@ -97,7 +98,7 @@ def another(element: Value) -> Value:
     if isinstance(element, Scalar):
         fresh: Value = Scalar(element.type)
     elif isinstance(element, Unknown):
-        fresh = Unknown(element.reason, element.role)
+        return element.alike()
     elif isinstance(element, Tensor) and not element.members:
         return _with_own_sizes(element)
     else:
@@ -182,10 +183,17 @@ def _join_unlike(left: Value, right: Value) -> Value:
                 # An accumulator that starts as a number: what holds of it once it is a tensor.
                 return tensor.but(kind=Kind.MAYBE, bounds=None, leaf=None, base=None)
     if isinstance(left, Unknown) and isinstance(right, Unknown) and left.role is right.role:
-        return Unknown(left.reason, left.role, left.name if left.name == right.name else "")
+        either = Unknown(left.reason, left.role, left.name if left.name == right.name else "")
+        either.presumed = _join_presumed(left.presumed, right.presumed)
+        return either
     if Role.FOREIGN in (getattr(left, "role", None), getattr(right, "role", None)):
         return Unknown(_CONFLICT, Role.FOREIGN)
     return Unknown(_CONFLICT)
+
+
+def _join_presumed(left: Presumed, right: Presumed) -> Presumed:
+    device = _join_devices(left.device, right.device)
+    return Presumed(device, left.grad and right.grad, left.layout and right.layout)
 
 
 def _join_options(left: Value, right: Value, depth: int) -> Value:

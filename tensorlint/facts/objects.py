@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.values import Cell, External, Unknown, Value, current
 from tensorlint.ir import ClassDef, FunctionDef, Source
 
@@ -91,6 +92,7 @@ class Instance(Value):
     has_identity = True
     is_module = False
     is_generic = False  # built from unknown arguments, because no caller is in sight
+    assumed: Evidence | None = None  # set if a caller may pass another object in its place
     part_of: Instance | None = None  # set if it stands for any module inside that one
     recipe: Hashable = None  # equal for objects that were built alike
     buffers: frozenset[str] = frozenset()

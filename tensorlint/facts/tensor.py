@@ -6,12 +6,12 @@ import enum
 from typing import Any, NamedTuple
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import Device, some_gpu
+from tensorlint.facts.devices import Device
 from tensorlint.facts.dtypes import DType
-from tensorlint.facts.evidence import PROVED, Assumptions, Basis, Evidence
+from tensorlint.facts.evidence import PROVED, Assumptions, Evidence
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, Strides
 from tensorlint.facts.sizes import Size
-from tensorlint.facts.values import Role, Unknown, Value
+from tensorlint.facts.values import Presumed, Unknown, Value
 
 
 class Kind(enum.Enum):
@@ -138,13 +138,22 @@ _KIND_NAMES = {Kind.NUMPY: "ndarray", Kind.PANDAS: "pandas", Kind.IMAGE: "image"
 def latent_tensor(unknown: Unknown) -> Tensor:
     """What an unknown would be, were it a tensor."""
     if unknown.if_tensor is None:
-        tensor = Tensor(Kind.MAYBE, shape=shapes.unknown(unknown.name or "?"))
-        if unknown.role in (Role.ARGUMENT, Role.MODULE_INPUT):
-            site = unknown.origin.site if unknown.origin else None
-            usual = Evidence(Basis.ARGUMENT, "this argument is contiguous", site)
-            tensor.strides, tensor.assumed = CONTIGUOUS, usual.of(Assumed.LAYOUT)
-            if unknown.role is Role.MODULE_INPUT:
-                tensor.device = some_gpu(Basis.MODULE, "the module's input is on a GPU", site)
+        device, grad, layout = unknown.presumed
+        tensor = Tensor(Kind.MAYBE, None, device, shape=shapes.unknown(unknown.name or "?"))
+        if layout is not None:
+            tensor.strides, tensor.assumed = CONTIGUOUS, layout.of(Assumed.LAYOUT)
+        if grad is not None:
+            tensor.grad, tensor.assumed = True, tensor.assumed | grad.of(Assumed.GRAD)
         tensor.origin = unknown.origin
         unknown.if_tensor = tensor
     return unknown.if_tensor
+
+
+def presumed_of(container: Tensor) -> Presumed:
+    """For the parts of what was taken for a tensor, and is a tuple or a dict after all."""
+    doubt, device = container.assumed & Assumed.KIND, container.device
+    why = (container.assumed & Assumed.GRAD).first or doubt.first
+    if device is not None and not device.assumed:
+        device = Device(device.type, doubt.first) if doubt and not device.is_cpu else None
+    layout = (container.assumed & Assumed.LAYOUT).first if container.strides is CONTIGUOUS else None
+    return Presumed(device, why if container.grad else None, layout)

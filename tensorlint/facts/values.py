@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tensorlint.facts import sizes
 from tensorlint.facts.evidence import Evidence
@@ -13,6 +13,7 @@ from tensorlint.facts.sizes import Size
 from tensorlint.ir import LiteralValue
 
 if TYPE_CHECKING:
+    from tensorlint.facts.devices import Device
     from tensorlint.facts.lineage import Origin
     from tensorlint.facts.shapes import Shape
     from tensorlint.facts.tensor import Tensor
@@ -49,14 +50,32 @@ class Role(enum.Enum):
     """Where an unknown came from, which decides what may be assumed of it."""
 
     NONE = enum.auto()
-    ARGUMENT = enum.auto()  # of a function with no caller in sight: contiguous
-    MODULE_INPUT = enum.auto()  # of such a `forward`: contiguous, and perhaps on a GPU
+    ARGUMENT = enum.auto()  # of a function with no caller in sight
     FOREIGN = enum.auto()  # from another framework: never a torch tensor or module
+
+
+class Presumed(NamedTuple):
+    """What holds of an unknown, and of its items, if they turn out to be tensors."""
+
+    device: Device | None = None
+    grad: Evidence | None = None  # that it needs grad
+    layout: Evidence | None = None  # that it is contiguous
+
+    def besides(self, other: Presumed) -> Presumed:
+        """For what comes of both, or is either. A GPU decides where the result of an op is."""
+        if other is NOTHING or self is NOTHING:
+            return other if self is NOTHING else self
+        device = self.device if self.device and not self.device.is_cpu else other.device
+        return Presumed(device or self.device, self.grad or other.grad, self.layout or other.layout)
+
+
+NOTHING = Presumed()
 
 
 class Unknown(Value):
     """A value of which nothing is known but its identity, and why."""
 
+    presumed = NOTHING
     if_integer: Size | None = None
     if_tensor: Tensor | None = None
     attributes: dict[str, Value] | None = None
@@ -65,6 +84,18 @@ class Unknown(Value):
         self.reason = reason
         self.role = role
         self.name = name  # the parameter or attribute it was read from
+
+    def alike(self, name: str = "") -> Unknown:
+        """Another value from the same source."""
+        other = Unknown(self.reason, self.role, name)
+        other.origin, other.presumed = self.origin, self.presumed
+        return other
+
+    def presuming(self, presumed: Presumed) -> Unknown:
+        """A new version of this value, whose parts are worked out afresh."""
+        version = self.alike(self.name)
+        version.presumed, version.if_integer = presumed, self.as_size()
+        return version
 
     def as_size(self) -> Size:
         if self.if_integer is None:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 
 from tensorlint import conventions, ir
+from tensorlint.facts.devices import some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
-from tensorlint.facts.values import NONE, Dict, OneOf, Role, Scalar, Seq, Unknown, Value
+from tensorlint.facts.values import NONE, Dict, OneOf, Presumed, Role, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter import hints
+from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
+from tensorlint.mentions import last_name
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
 
@@ -28,13 +31,12 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     takes_inputs = (
         instance is not None and instance.is_module and _TAKES_INPUTS.fullmatch(node.name)
     )
-    role = Role.ARGUMENT
+    on_gpu = False
     if takes_inputs and instance is not None:
         device = weights.any_parameter(instance).device
-        if instance.is_generic or (device is not None and not device.is_cpu):
-            role = Role.MODULE_INPUT
+        on_gpu = instance.is_generic or (device is not None and not device.is_cpu)
     for index, parameter in enumerate(parameters):
-        value = _argument(vm, function, parameter, role)
+        value = _argument(vm, function, parameter, on_gpu)
         if takes_inputs and node.name == "forward" and isinstance(value, Unknown):
             if _is_input(parameter, is_first=index == 0):
                 latent = latent_tensor(value)
@@ -45,17 +47,24 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     return variables
 
 
-def _argument(vm: State, function: Function, parameter: ir.Parameter, role: Role) -> Value:
+def _argument(vm: State, function: Function, parameter: ir.Parameter, on_gpu: bool) -> Value:
     name = parameter.name
-    if conventions.is_setting(name) and parameter.annotation is None:
-        role = Role.ARGUMENT
-    unknown = Unknown("a parameter with no caller in sight", role, name)
+    unknown = Unknown("a parameter with no caller in sight", Role.ARGUMENT, name)
     site = Site(function.scope.source, parameter, None)
     unknown.origin = Origin(PARAMETER, name, site, (), {})
+    is_input = on_gpu and (parameter.annotation is not None or not conventions.is_setting(name))
+    unknown.presumed = Presumed(
+        some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
+        if is_input
+        else None,
+        layout=Evidence(Basis.ARGUMENT, f"`{name}` is contiguous", site),
+    )
     if parameter.kind == "star":
         return Seq("tuple", None, unknown)
     if parameter.kind == "double_star":
         return Dict({}, Unknown(unknown.reason))
+    if (criterion := _default_loss(vm, function, parameter, site)) is not None:
+        return criterion
     if parameter.annotation is None:
         return unknown
     value = hints.refine(vm, unknown, parameter.annotation, function.scope)
@@ -67,6 +76,20 @@ def _argument(vm: State, function: Function, parameter: ir.Parameter, role: Role
     if defaults_to_none and isinstance(value, Tensor | Instance | Seq):
         return OneOf((NONE, value))
     return unknown if defaults_to_none and not isinstance(value, OneOf) else value
+
+
+def _default_loss(
+    vm: State, function: Function, parameter: ir.Parameter, site: Site
+) -> Value | None:
+    """With `criterion=nn.CrossEntropyLoss()`, the code must suit at least that one."""
+    default = parameter.default
+    if not isinstance(default, ir.Call) or not last_name(default.func).endswith("Loss"):
+        return None
+    loss = evaluate_in(vm, default, function.scope)
+    if not isinstance(loss, Instance) or loss.cls is not None:
+        return None
+    loss.assumed = Evidence(Basis.DEFAULT, f"`{parameter.name}` is left at its default", site)
+    return loss
 
 
 def _is_input(parameter: ir.Parameter, *, is_first: bool) -> bool:

@@ -10,9 +10,11 @@ from tensorlint.facts.evidence import Basis
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.predicates import START
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter import turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
+from tensorlint.interpreter.beliefs import read_script
 from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
 from tensorlint.interpreter.programs import mentions, programs_among
@@ -28,6 +30,7 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
     """Rules need only the assignments of tensors and objects; `reveal` needs them all."""
     sizes.restart()
     vm = Interpreter(source, project, all_assignments)
+    read_script(vm)
     for statement in source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
         vm.execute((statement,))
@@ -107,16 +110,10 @@ def _run_class(vm: State, cls: Class) -> None:
     if instance.is_module and not instance.is_generic:
         # That the script left it on the CPU says nothing of methods that the script never calls.
         weights.forget_host(vm, instance)
-    stored = [
-        name
-        for method in methods
-        if isinstance(method, Function)
-        for name in method.node.stored_attributes
-    ]
-    shared = {name for name in stored if stored.count(name) > 1}
+    writers = _writers(cls)
     for method in _callers_first(methods):
         if isinstance(method, Function) and method.node not in vm.reached:
-            _forget_changing_state(vm, instance, shared)
+            _forget_changing_state(vm, instance, writers, method.node)
             mark = vm.heap.mark()
             sets_up = any(instance.get(name) is None for name in method.node.stored_attributes)
             _run_entry(vm, method, instance)
@@ -149,14 +146,34 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
         device = None if any(cls.member(name) for name in _OWN_MOVES) else gpu
         assumed = weights.ordinary_weights(site)
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
+        instance.buffers |= {weights.UNSEEN}
+        vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
 
 
-def _forget_changing_state(vm: State, instance: Instance, shared: set[str]) -> None:
+def _writers(cls: Class) -> dict[str, list[ir.FunctionDef]]:
+    """For each attribute, the methods of the class and its ancestors that assign it."""
+    writers: dict[str, list[ir.FunctionDef]] = {}
+    statements = (node for base in cls.mro if isinstance(base, Class) for node in base.node.body)
+    for node in statements:
+        for name in node.stored_attributes if isinstance(node, ir.FunctionDef) else ():
+            known = writers.setdefault(name, [])
+            if isinstance(node, ir.FunctionDef) and all(node.name != each.name for each in known):
+                known.append(node)
+    return writers
+
+
+def _forget_changing_state(
+    vm: State, instance: Instance, writers: dict[str, list[ir.FunctionDef]], method: ir.FunctionDef
+) -> None:
     """Any of the other methods may have run before this one."""
     for name in list(instance.slots):
-        value = instance.get(name)
-        is_module = isinstance(value, Instance) and value.is_module
-        if (name in shared and not is_module) or (_is_empty(value) and name != weights.ITEMS):
+        value, changers = instance.get(name), writers.get(name, ())
+        # A tensor that only this method replaces is still the first one on its first call.
+        is_own = isinstance(value, Tensor) and all(
+            other is method or other.name == "__init__" for other in changers
+        )
+        is_kept = len(changers) < 2 or is_own or (isinstance(value, Instance) and value.is_module)
+        if not is_kept or (_is_empty(value) and name != weights.ITEMS):
             vm.heap.store(instance, name, Unknown("an attribute that methods change", name=name))
 
 

@@ -46,6 +46,7 @@ class Frame:
         "branch",
         "caller",
         "function",
+        "is_given_host",
         "loop",
         "mark",
         "modes_at_yield",
@@ -69,6 +70,7 @@ class Frame:
         self.mark = mark
         self.branch = branch  # the caller's, so that the function's own conditions can be told
         self.outer_names: tuple[str, ...] = ()  # declared `global` or `nonlocal` so far
+        self.is_given_host = False  # its caller shows that it runs on the CPU, whatever else it can
         self.loop: LoopExits | None = None
         self.returns: list[tuple[Value, Changes | None, Path]] = []
         self.yields: list[Value] = []

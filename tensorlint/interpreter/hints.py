@@ -38,7 +38,7 @@ def refine(vm: State, value: Unknown, annotation: ir.Expr, scope: Scope) -> Valu
         return _tensor(value)
     if name in _ARRAY:
         return _array(value, None)
-    if name == MODULE and value.role is not Role.NONE:
+    if name == MODULE and value.role is Role.ARGUMENT:
         return weights.unseen_model(vm, vm.site(annotation))
     return value
 
@@ -54,7 +54,7 @@ def _subscripted(vm: State, value: Unknown, annotation: ir.Subscript, scope: Sco
     if spelled == "Annotated" and parts:
         return refine(vm, value, parts[0], scope)
     if spelled in _SEQUENCES and len(parts) == 1:
-        element = refine(vm, Unknown(value.reason, value.role), parts[0], scope)
+        element = refine(vm, value.alike(), parts[0], scope)
         element.origin = element.origin or value.origin
         return Seq("list", None, element) if isinstance(element, Tensor) else value
     if spelled == "NDArray" and _library_name(head, scope) in _ARRAY:

@@ -8,6 +8,7 @@ from tensorlint import ir
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.values import Seq, Value
+from tensorlint.interpreter.beliefs import believed
 from tensorlint.interpreter.control import loops
 from tensorlint.interpreter.control.expressions import EVALUATORS
 from tensorlint.interpreter.control.statements import EXECUTORS, note_rest
@@ -24,7 +25,8 @@ class Interpreter(State):
 
     def evaluate(self, node: ir.Expr) -> Value:
         self.budget.steps += 1
-        return EVALUATORS[type(node)](self, node)
+        value = EVALUATORS[type(node)](self, node)
+        return believed(self, value, node) if node in self.claims else value
 
     def execute(self, block: ir.Block) -> bool:
         for statement in block:

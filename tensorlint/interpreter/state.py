@@ -21,6 +21,7 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.interpreter.budget import Budget
 from tensorlint.interpreter.frames import Frame, TurnedOff
+from tensorlint.interpreter.handling import Claims
 from tensorlint.library.machine import Machine
 
 
@@ -61,6 +62,8 @@ class State(Machine):
         self.called_on_host: set[str] = set()  # by code that the assumed GPU turns off
         self.kept_shapes: dict[Hashable, Tensor] = {}  # results of calls that keep their input's
         self.programs: set[Function | Class] = set()
+        self.read: set[ir.FunctionDef] = set()  # those whose claims are in `claims`
+        self.claims: dict[ir.Node, Claims] = {}
         self.wrappers: set[ir.Node] = set()
         self.script_objects: dict[Class, Instance] = {}
 

@@ -12,9 +12,10 @@ from tensorlint.facts.objects import Instance, Scope
 from tensorlint.facts.predicates import START
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Role, Unknown, Value, current
+from tensorlint.facts.values import Presumed, Unknown, Value, current
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.state import State
+from tensorlint.library.unseen import PLAIN
 from tensorlint.mentions import calls_in, last_name
 
 
@@ -41,10 +42,12 @@ def note(vm: State, block: ir.Block, test: ir.Expr | None, *, by_gpu: bool = Fal
 def _hidden(name: str, value: Value) -> Value:
     if value.has_identity and not isinstance(value, Instance):
         return value
-    role = value.role if isinstance(value, Unknown) else Role.NONE
-    if role is Role.MODULE_INPUT or (isinstance(value, Tensor) and value.strides is CONTIGUOUS):
-        role = Role.ARGUMENT
-    return Unknown("set outside code that is turned off", role, name)
+    hidden = Unknown("set outside code that is turned off", name=name)
+    if isinstance(value, Unknown):
+        hidden.role, hidden.presumed = value.role, Presumed(layout=value.presumed.layout)
+    elif isinstance(value, Tensor) and value.strides is CONTIGUOUS:
+        hidden.presumed = PLAIN
+    return hidden
 
 
 def run_all(vm: State) -> None:

@@ -19,6 +19,7 @@ from tensorlint.ops.call import as_tensor
 @methods(AUTOGRAD_FUNCTION, "apply")
 def _apply(vm: Machine, arguments: Arguments, site: Site) -> Value:
     cls, given = first(arguments), arguments.without_first()
+    cls = cls.cls or cls if isinstance(cls, Instance) else cls
     forward = cls.member("forward") if isinstance(cls, Class) else None
     if not isinstance(forward, Function) or not isinstance(cls, Class):
         return unknown_result("a function whose code is not in sight", given.values(), site)

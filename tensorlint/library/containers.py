@@ -131,7 +131,7 @@ def dict_item(mapping: Dict, index: Value) -> Value:
     if key is None:
         return any_value(mapping)
     if isinstance(mapping.rest, Unknown):
-        return Unknown(mapping.rest.reason, mapping.rest.role, str(key))
+        return mapping.rest.alike(str(key))
     return Unknown(_ABSENT, name=str(key)) if mapping.rest is None else current(mapping.rest)
 
 

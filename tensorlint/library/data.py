@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tensorlint.facts import dtypes, shapes, sizes
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import CPU
-from tensorlint.facts.evidence import PROVED, Assumptions, usually
+from tensorlint.facts.devices import CPU, Device
+from tensorlint.facts.evidence import PROVED, Assumptions, Basis, Evidence, usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import COLLATE, Origin, Site
 from tensorlint.facts.objects import Instance
@@ -29,7 +29,8 @@ from tensorlint.library.classes import COMPOSE
 from tensorlint.library.containers import any_item
 from tensorlint.library.machine import Machine, first, methods, models, new_object, receiver
 from tensorlint.library.numbers import is_none, size_of, truth
-from tensorlint.library.rows import run_named
+from tensorlint.library.rows import contents, run_named
+from tensorlint.ops.call import as_tensor
 
 LOADER = "torch.utils.data.DataLoader"
 _TENSOR_DATASET = "torch.utils.data.TensorDataset"
@@ -170,10 +171,17 @@ def _collate(
         batch = Tensor(Kind.TORCH, sample.dtype, device, sample.grad, shape, strides, sample.bounds)
         batch.assumed = assumed | sample.assumed
     else:
-        batch = Tensor(Kind.MAYBE, None, None, False, shapes.unknown(), CONTIGUOUS)
-        batch.assumed = usually(Assumed.LAYOUT, "the samples are contiguous").at(site)
+        usual = Evidence(Basis.UNSEEN_CODE, "the samples are contiguous and on the CPU", site)
+        device = Device("cpu", usual) if _is_loaded(sample) else None
+        batch = Tensor(Kind.MAYBE, None, device, False, shapes.unknown(), CONTIGUOUS)
+        batch.assumed = usual.of(Assumed.LAYOUT)
     batch.origin = Origin(COLLATE, LOADER, site, (sample,), {"input": sample})
     return batch
+
+
+def _is_loaded(sample: Value) -> bool:
+    tensors = map(as_tensor, (sample, *contents(sample)))
+    return not any(tensor and tensor.on_accelerator for tensor in tensors)
 
 
 def transformed_sample(vm: Machine, dataset: Handle, sample: Value, site: Site) -> Value:

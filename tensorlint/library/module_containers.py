@@ -219,6 +219,8 @@ def moved(value: Value, device: Device | None) -> Value:
     value = current(value)
     if isinstance(value, Tensor) and value.kind in (Kind.TORCH, Kind.MAYBE):
         return value.but(device=device)
+    if isinstance(value, Unknown) and value.presumed.device is not None:
+        return value.presuming(value.presumed._replace(device=device))
     if isinstance(value, Seq) and value.items is not None:
         return Seq(
             value.type, tuple(moved(item, device) for item in value.items), fields=value.fields

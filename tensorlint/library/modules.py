@@ -14,6 +14,7 @@ from tensorlint.facts.evidence import Assumptions, Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
 from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     FALSE,
@@ -41,6 +42,7 @@ from tensorlint.library.rows import (
     traced_values,
     unknown_result,
 )
+from tensorlint.library.unseen import kept_facts
 from tensorlint.ops import tables
 from tensorlint.ops.apply import size_evidence
 from tensorlint.ops.call import Call, as_tensor
@@ -82,8 +84,8 @@ def _call(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 
 def _output_evidence(site: Site) -> Assumptions:
-    claim = "the model gives a tensor that trains its weights"
-    return Evidence(Basis.UNSEEN_CODE, claim, site).of(Assumed.KIND | Assumed.GRAD)
+    claim = "the model gives a contiguous tensor that trains its weights"
+    return Evidence(Basis.UNSEEN_CODE, claim, site).of(Assumed.KIND | Assumed.GRAD | Assumed.LAYOUT)
 
 
 def _run_part_hook(vm: Machine, module: Instance, hook: Value, site: Site) -> None:
@@ -184,16 +186,22 @@ def _requires_grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return receiver(arguments)
 
 
+def _each_parameter(arguments: Arguments, site: Site) -> Tensor:
+    module = receiver(arguments)
+    parameter = weights.any_parameter(module)
+    if parameter.device is None and module.is_generic and module.cls is None:
+        parameter.device = some_gpu(Basis.MODULE, "the model is on a GPU", site)
+    return parameter
+
+
 @methods(MODULE, "parameters")
 def _parameters(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return Seq("iterator", None, weights.any_parameter(receiver(arguments)))
+    return Seq("iterator", None, _each_parameter(arguments, site))
 
 
 @methods(MODULE, "named_parameters")
 def _named_parameters(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return Seq(
-        "iterator", None, tuple_of(Scalar("str"), weights.any_parameter(receiver(arguments)))
-    )
+    return Seq("iterator", None, tuple_of(Scalar("str"), _each_parameter(arguments, site)))
 
 
 def _any_part(vm: Machine, module: Instance, site: Site) -> Value:
@@ -321,7 +329,7 @@ def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
     def run(chosen: Operands) -> Applied | Failed:
         event = site, vm.context, vm.modes, "model", UNSEEN_MODEL, chosen, given
         head, weight = chosen["input"], as_tensor(chosen["weight"]) or own
-        failure = _unseen_failure(vm, head, weight) if isinstance(head, Tensor) else None
+        failure = _unseen_failure(vm, tensor, weight) if (tensor := as_tensor(head)) else None
         if failure is not None:
             return Failed(*event, failure, unknown_result("the model fails", values, site), module)
         used = [weight if tensor is own else tensor for tensor in weights.parameters(module)]
@@ -338,10 +346,19 @@ def _unseen_output(
     vm: Machine, args: Operands, own: Tensor, sources: list[Value], site: Site
 ) -> Tensor:
     head = args["input"]
-    result = Tensor(Kind.TORCH, None, own.device, assumed=_output_evidence(site))
+    result = Tensor(
+        Kind.TORCH, None, own.device, strides=CONTIGUOUS, assumed=_output_evidence(site)
+    )
     if own.device is None:
-        result.device = head.device if isinstance(head, Tensor) else None
-        if isinstance(head, Unknown) and head.role in (Role.ARGUMENT, Role.MODULE_INPUT):
+        # A wrapper such as `DataParallel` takes its input from the CPU too.
+        result.device = kept_facts(vm, [head], site).device
+        if (
+            isinstance(head, Tensor)
+            and head.device
+            and (head.on_accelerator or not head.device.assumed)
+        ):
+            result.device = head.device
+        if isinstance(head, Unknown) and head.role is Role.ARGUMENT:
             result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}
     result.grad = True if True in needs else None if None in needs else False

@@ -20,6 +20,7 @@ from tensorlint.facts.values import (
     Const,
     Dict,
     External,
+    Handle,
     OneOf,
     Role,
     Scalar,
@@ -172,7 +173,7 @@ def truth(value: Value) -> bool | None:
         return bool(value.items) if value.items is not None and value.type != "iterator" else None
     if isinstance(value, Dict):
         return bool(value.entries) if value.rest is None else None
-    if isinstance(value, Function | Class | DType | Device):
+    if isinstance(value, Function | Class | DType | Device | Handle):
         return True
     if isinstance(value, Instance) and value.is_module and value.get("<items>") is None:
         return True

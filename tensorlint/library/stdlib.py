@@ -266,6 +266,6 @@ def _copied(vm: Machine, value: Value, copies: dict[Value, Value]) -> Value:
             if (held := value.get(name)) is not None:
                 vm.heap.store(copy, name, _copied(vm, held, copies))
     elif isinstance(value, Unknown):
-        copy = Unknown(value.reason, value.role, value.name)
+        copy = value.alike(value.name)
     copies[value] = copy
     return copy

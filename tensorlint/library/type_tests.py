@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
@@ -24,6 +26,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.library.classes import MODULE
 from tensorlint.library.machine import Machine, first, models
+from tensorlint.ops.tensor.casts import TENSOR_TYPES
 
 _KINDS = {kind.value: kind for kind in (Kind.TORCH, Kind.NUMPY, Kind.IMAGE)}
 _PLAIN = frozenset(
@@ -41,6 +44,9 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
     outcomes = [_is_instance(value, type) for type in types]
     if True in outcomes or None not in outcomes:
         return Const(True in outcomes)
+    if isinstance(wanted, External) and wanted.name in TENSOR_TYPES:
+        dtype, device = TENSOR_TYPES[wanted.name]
+        return Test(_becomes(vm, value, Kind.TORCH, dtype=dtype, device=device), ())
     kinds = {_KINDS.get(type.name) if isinstance(type, External) else None for type in types}
     if_true = _becomes(vm, value, next(iter(kinds)) if len(kinds) == 1 else None)
     names = tuple(type.name if isinstance(type, External) else type for type in types)
@@ -62,6 +68,10 @@ def _is_instance(value: Value, type: Value) -> bool | None:
         return None
     if isinstance(value, Instance) and value.is_module and value.library == type.name:
         return True
+    if type.name in TENSOR_TYPES and isinstance(value, Tensor) and value.dtype and value.device:
+        dtype, device = TENSOR_TYPES[type.name]
+        if value.is_torch and not value.assumed & Assumed.DTYPE and not value.device.assumed:
+            return value.dtype is dtype and value.device.type == device.type
     names = _type_names(value)
     if names is None or type.name not in _DISJOINT:
         return None
@@ -88,19 +98,23 @@ def _type_names(value: Value) -> tuple[str, ...] | None:
     return (MODULE,) if isinstance(value, Instance) and value.is_module else None
 
 
-def _becomes(vm: Machine, value: Value, kind: Kind | None) -> Lessons:
+def _becomes(vm: Machine, value: Value, kind: Kind | None, **facets: Any) -> Lessons:
     """`kind` None: it is no torch tensor, whatever was presumed."""
     presumed = (
         isinstance(value, Tensor) and not value.is_torch and value.kind in (Kind.TORCH, Kind.MAYBE)
     )
-    if not presumed and not (isinstance(value, Unknown) and kind is not None):
+    if (
+        not presumed
+        and not (facets and isinstance(value, Tensor))
+        and not (isinstance(value, Unknown) and kind is not None)
+    ):
         return ()
 
     def learn() -> None:
         known: Value = Unknown("not a torch tensor", Role.NONE)
         tensor = latent_tensor(value) if isinstance(value, Unknown) else value
         if kind is Kind.TORCH and isinstance(tensor, Tensor):
-            known = tensor.but(kind=kind, assumed=tensor.assumed & ~Assumed.KIND)
+            known = tensor.but(kind=kind, assumed=tensor.assumed & ~Assumed.KIND, **facets)
         elif kind is not None:
             known = Tensor(kind, device=CPU, grad=False)
         known.origin = value.origin

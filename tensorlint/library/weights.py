@@ -20,6 +20,7 @@ from tensorlint.library.rows import contents
 
 ITEMS = "<items>"  # the slot that holds a container module's children
 WEIGHTS = "<weights>"  # the one parameter that stands for all those of an unseen model
+UNSEEN = "<unseen>"  # ... and for those that a subclass or a caller will give a module
 
 Facets = Callable[[Tensor], dict[str, Any]]
 
@@ -73,6 +74,8 @@ def any_parameter(module: Instance, *, some: bool = False) -> Tensor:
         group.origin = head.origin
         for member in members:
             group.assumed |= member.assumed
+    elif isinstance(unseen := module.get(UNSEEN), Tensor):
+        group = unseen.but(dtype=None, grad=None)
     group.leaf = group.is_parameter = True
     group.members, group.members_of, group.stands_for_some = tuple(members), module, some
     return group
@@ -161,6 +164,12 @@ def ordinary_weights(site: Site) -> Assumptions:
     return Evidence(Basis.MODULE, claim, site).of(Assumed.DTYPE | Assumed.GRAD)
 
 
+def unseen_weights(site: Site, device: Device | None) -> Tensor:
+    weights = Tensor(Kind.TORCH, FLOAT32, device, True, assumed=ordinary_weights(site))
+    weights.origin = Origin(UNSEEN_MODEL, UNSEEN_MODEL, site, (), {})
+    return weights
+
+
 def unseen_model(
     vm: Machine, site: Site, device: Device | None = None, weights: Tensor | None = None
 ) -> Instance:
@@ -168,9 +177,7 @@ def unseen_model(
     model = Instance(None, UNSEEN_MODEL)
     model.is_module = model.initialised = True
     if weights is None:
-        weights = Tensor(Kind.TORCH, FLOAT32, device, True, assumed=ordinary_weights(site))
-        weights.leaf = weights.is_parameter = True
-        weights.origin = Origin(UNSEEN_MODEL, UNSEEN_MODEL, site, (), {})
+        weights = unseen_weights(site, device).but(leaf=True, is_parameter=True)
     vm.heap.store(model, WEIGHTS, weights)
     return model
 

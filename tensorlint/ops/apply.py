@@ -5,17 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tensorlint.facts.dtypes import BOOL
-from tensorlint.facts.evidence import PROVED, Basis, Evidence
+from tensorlint.facts.evidence import PROVED, Assumptions, Evidence
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Cut, Origin, Site
-from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import Const, Handle, Role, Scalar, Seq, ShapeValue, Unknown, Value
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
+from tensorlint.facts.values import (
+    NOTHING,
+    Const,
+    Handle,
+    Scalar,
+    Seq,
+    ShapeValue,
+    Unknown,
+    Value,
+)
 from tensorlint.ops.call import Call
 from tensorlint.ops.model import Op
 
 CAST = "cast"  # the key of every op that changes dtype or device: `to`, `long`, `cpu`, `astype`
 
-_ORDINARY_LAYOUT = Evidence(Basis.ARGUMENT, "the arguments are contiguous").of(Assumed.LAYOUT)
 _MAY_ALIAS = (CAST, "contiguous", "reshape", "flatten", "tensor", "rearrange")
 
 # Parameters that steer an op, and whose values never flow into its result.
@@ -104,8 +112,12 @@ def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative
     for value in origin.inputs:
         if isinstance(value, Tensor):
             assumed |= value.assumed
-        elif isinstance(value, Unknown) and value.role is not Role.NONE:
-            assumed |= _ORDINARY_LAYOUT
+        elif (
+            isinstance(value, Unknown)
+            and value.presumed is not NOTHING
+            and result.kind in (Kind.TORCH, Kind.MAYBE)
+        ):
+            assumed |= latent_tensor(value).assumed
     assumed = result.assumed | (assumed & ~op.settles)
     if op.key == CAST and result.dtype is not None and result.kind is Kind.TORCH:
         given = (value for value in call.args.values() if isinstance(value, Tensor))
@@ -115,6 +127,8 @@ def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative
         result.kind = Kind.MAYBE if tentative else Kind.TORCH
         assumed &= -1 if tentative else ~Assumed.KIND
         origin = _set_gradient(result, op, call, origin)
+        if result.grad and assumed & Assumed.GRAD and len(origin.inputs) > 1:
+            assumed = assumed & ~Assumed.GRAD | _grad_evidence(origin.inputs, assumed)
     else:
         result.grad, result.leaf = False, None
     result.assumed = assumed.at(origin.site)
@@ -175,6 +189,13 @@ def _set_gradient(result: Tensor, op: Op, call: Call, origin: Origin) -> Origin:
     return Origin(origin.op, origin.name, origin.site, origin.inputs, origin.arguments, cut)
 
 
+def _grad_evidence(inputs: tuple[Value, ...], assumed: Assumptions) -> Assumptions:
+    """One input that surely needs grad is enough."""
+    tensors = (value for value in inputs if isinstance(value, Tensor) and value.grad)
+    is_proved = any(not tensor.assumed & Assumed.GRAD for tensor in tensors)
+    return PROVED if is_proved else assumed & Assumed.GRAD
+
+
 def _needs_grad(inputs: tuple[Value, ...]) -> bool | None:
     needed: bool | None = False
     for value in inputs:
@@ -184,5 +205,7 @@ def _needs_grad(inputs: tuple[Value, ...]) -> bool | None:
             if value.grad is None:
                 needed = None
         elif isinstance(value, Unknown):
+            if value.presumed.grad:
+                return True
             needed = None
     return needed

@@ -18,8 +18,9 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.devices import CPU, CUDA
+from tensorlint.facts.devices import CPU, CUDA, some_gpu
 from tensorlint.facts.dtypes import BY_NAME, DType
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
@@ -30,6 +31,7 @@ from tensorlint.facts.values import (
     Dict,
     External,
     Handle,
+    Presumed,
     Role,
     Scalar,
     Seq,
@@ -85,6 +87,12 @@ def values_of(real):
     if isinstance(real, torch.Tensor):
         real = real.detach().numpy() if real.is_complex() else real.detach().double().numpy()
     return np.asarray(real, dtype=float) if real.dtype.kind in "biuf" else np.empty(0)
+
+
+def ordinary_argument(name, *, on_gpu=False):
+    device = some_gpu(Basis.MODULE, "it is on a GPU") if on_gpu else None
+    presumed = Presumed(device, layout=Evidence(Basis.ARGUMENT, "it is contiguous"))
+    return Unknown("an argument", Role.ARGUMENT, name).presuming(presumed)
 
 
 def facts_of(real):
@@ -347,7 +355,7 @@ def junk():
         *map(Const, literals),
         *map(Scalar, _PYTHON_TYPES),
         Unknown("junk"),
-        Unknown("junk", Role.MODULE_INPUT),
+        ordinary_argument("junk", on_gpu=True),
         *(ShapeValue(shape) for shape in ((), (2, size), gap)),
         SliceValue(Const(None), Const(2), Const(0)),
         SliceValue(Unknown("junk"), Const(-1), Const(None)),

@@ -12,11 +12,11 @@ from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import Const, Role, Seq, Unknown, tuple_of
+from tensorlint.facts.values import Const, Seq, Unknown, tuple_of
 from tensorlint.ops import tables
 from tensorlint.ops.nn.distributions import FAMILIES
 from tests.ops import conformance, networks
-from tests.ops.conformance import facts_of
+from tests.ops.conformance import facts_of, ordinary_argument
 from tests.ops.networks import call_row
 
 
@@ -124,7 +124,7 @@ def test_class_weights_must_follow_the_scores():
 
 
 def test_a_convolution_of_an_unknown_input_is_known():
-    image = Unknown("an input", Role.MODULE_INPUT)
+    image = ordinary_argument("image", on_gpu=True)
     result = call_layer("Conv2d", "3, 8, 3", image, device=some_gpu(Basis.MODULE, "it is on a GPU"))
     assert (result.dtype, result.rank, result.shape[1], result.grad) == (FLOAT32, 4, 8, True)
     assert result.strides is CONTIGUOUS and result.assumed & Assumed.SHAPE

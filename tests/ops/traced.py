@@ -7,9 +7,9 @@ from tensorlint.facts.failure import Failure
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS, size_at
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Role, Seq, SliceValue, Unknown, Value, integer
+from tensorlint.facts.values import Seq, SliceValue, Value, integer
 from tensorlint.ops.tables import find_op
-from tests.ops.conformance import facts_of, predict
+from tests.ops.conformance import facts_of, ordinary_argument, predict
 
 OPERATORS = ("add", "sub", "mul", "truediv", "matmul", "eq", "gt", "iadd", "getitem", "setitem")
 
@@ -64,4 +64,4 @@ def tensor(*shape, dtype=FLOAT32, device=CPU, modes=Modes(), **facets):  # noqa:
 
 
 def argument(name="x"):
-    return Traced(Unknown("an argument", Role.ARGUMENT, name))
+    return Traced(ordinary_argument(name))

@@ -87,7 +87,7 @@ CASES = {
             return nn.Linear(width, 4)(gate * value)  # expect: TNS501
     """,
     "one output for each sample meets several targets": """
-        def losses(x, y, actions: int, outputs: int):
+        def compare(x, y, actions: int, outputs: int):
             value, scores = nn.Linear(4, 1)(x), nn.Linear(4, actions)(x)
             a = F.mse_loss(value, scores.sum(-1, keepdim=True))
             b = F.mse_loss(nn.Linear(4, outputs)(x), y.view(-1, 1))

@@ -19,6 +19,7 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
+from tensorlint.interpreter.beliefs import believed
 from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
@@ -27,6 +28,8 @@ from tensorlint.library.tensor_state import learn_rank
 
 def assign(vm: State, target: ir.Expr, value: Value) -> None:
     holder = None
+    if target in vm.claims:
+        value = believed(vm, value, target)
     if isinstance(target, ir.Name):
         _take_name(value, target.id)
         bind_name(vm, target.id, value)

@@ -11,9 +11,10 @@ from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Super, bound
 from tensorlint.facts.predicates import opaque
-from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor, presumed_of
 from tensorlint.facts.values import (
     NONE,
+    NOTHING,
     Const,
     External,
     Handle,
@@ -77,6 +78,8 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
             module_containers.set_child(vm, holder, name, value)
         vm.heap.store(holder, name, value)
     elif isinstance(holder, Tensor):
+        if name != "data" and name != "requires_grad":
+            forget_fields(vm, holder)
         tensor_state.write_facet(vm, holder, name, value, site)
     elif isinstance(holder, OneOf):
         for option in present(holder):
@@ -86,8 +89,8 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
     elif isinstance(holder, Unknown):
         if name == "requires_grad" and holder.role is not Role.FOREIGN:
             tensor_state.write_facet(vm, reveal_tensor(vm, holder), name, value, site)
-        elif holder.attributes:
-            holder.attributes.pop(name, None)
+        else:
+            forget_part(holder, name, is_attribute=True)
 
 
 def present(value: OneOf) -> list[Value]:
@@ -104,7 +107,7 @@ def reveal_tensor(vm: State, unknown: Unknown) -> Tensor:
 
 def unknown_part(whole: Unknown, key: object, *, is_attribute: bool = False) -> Value:
     """An attribute or item of an unknown: the same unknown each time, where the key is known."""
-    slot = str(key) if is_attribute else f"[{key}]"
+    slot = _slot(key, is_attribute)
     if whole.attributes is None:
         whole.attributes = {}
     part = whole.attributes.get(slot) if key is not None else None
@@ -115,13 +118,38 @@ def unknown_part(whole: Unknown, key: object, *, is_attribute: bool = False) -> 
             whole.reason, role, key if isinstance(key, str) else ""
         )
         part.origin = whole.origin
+        if not is_attribute or key == "data" or whole.role is not Role.ARGUMENT:
+            part.presumed = whole.presumed
     return current(part)
+
+
+def forget_part(whole: Unknown, key: object, *, is_attribute: bool = False) -> None:
+    """On every path: after `batch[key] = batch[key].cuda()`, nothing may be presumed of it."""
+    if key is None:
+        whole.presumed, whole.attributes, whole.if_tensor = NOTHING, None, None
+    else:
+        part = Unknown(whole.reason, Role.NONE, key if isinstance(key, str) else "")
+        part.origin = whole.origin
+        whole.attributes = {**(whole.attributes or {}), _slot(key, is_attribute): part}
+
+
+def forget_fields(vm: State, container: Tensor) -> None:
+    """What was taken for a tensor is a dict or a record, and some part of it has changed."""
+    if container.kind in (Kind.TORCH, Kind.MAYBE) and not container.is_torch:
+        vm.heap.replace(container, container.but(device=None, grad=None))
+
+
+def _slot(key: object, is_attribute: bool) -> str:
+    return str(key) if is_attribute else f"[{key}]"
 
 
 def named_part(container: Tensor, name: str) -> Value:
     """A field of something that was presumed a tensor, and is a dict or record after all."""
-    part: Value = Unknown("a field of an unknown value", name=name)
-    if name in _DIFFERENTIABLE_PARTS:
+    part: Value
+    if name not in _DIFFERENTIABLE_PARTS:
+        part = Unknown("a field of an unknown value", name=name)
+        part.presumed = presumed_of(container)
+    else:
         assumed = container.assumed | Evidence(Basis.NAME, f"`{name}` is a tensor").of(Assumed.KIND)
         part = Tensor(Kind.TORCH, None, container.device, container.grad, assumed=assumed)
     part.origin = container.origin
@@ -134,7 +162,7 @@ def has_method(instance: Instance, name: str) -> bool:
 
 
 def _may_be_tensor(value: Unknown) -> bool:
-    return value.role is Role.MODULE_INPUT or not conventions.SETTINGS.fits(value.name)
+    return value.presumed.device is not None or not conventions.SETTINGS.fits(value.name)
 
 
 def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) -> Value:

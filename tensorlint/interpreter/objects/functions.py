@@ -12,7 +12,7 @@ from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
 from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter import hints, news
+from tensorlint.interpreter import beliefs, hints, news
 from tensorlint.interpreter.budget import has_more_nodes
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
@@ -75,7 +75,7 @@ def _holds_tensors(value: Value) -> bool:
     if isinstance(value, Tensor) or (isinstance(value, Instance) and value.is_module):
         return True
     if isinstance(value, Unknown):
-        return value.role is Role.MODULE_INPUT or value.if_tensor is not None
+        return value.presumed.device is not None or value.if_tensor is not None
     return any(isinstance(item, Tensor) for item in contents(value))
 
 
@@ -92,6 +92,7 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
     for switch in function.switches:
         vm.modes = vm.modes._replace(**switch.changes)
     vm.reached.add(node)
+    beliefs.enter(vm, function, variables)
     vm.budget.active.append(node)
     if vm.execute(node.body):
         leave(vm, NONE)

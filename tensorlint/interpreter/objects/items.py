@@ -23,7 +23,14 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter.objects.attributes import has_method, named_part, present, unknown_part
+from tensorlint.interpreter.objects.attributes import (
+    forget_fields,
+    forget_part,
+    has_method,
+    named_part,
+    present,
+    unknown_part,
+)
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, data
 from tensorlint.library.numbers import key_of
@@ -96,7 +103,9 @@ def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> N
     if isinstance(holder, Tensor):
         name = f"{(Kind.TORCH if holder.kind is Kind.MAYBE else holder.kind).value}.__setitem__"
         is_keyed = holder.kind is not Kind.PANDAS and isinstance(key_of(index), str)
-        if not is_keyed:
+        if is_keyed or (holder.kind is Kind.MAYBE and not _is_array_index(index)):
+            forget_fields(vm, holder)
+        else:
             tentative = holder.kind is Kind.MAYBE
             run_tabled(vm, name, Arguments((holder, index, value)), site, tentative=tentative)
     elif isinstance(holder, Seq):
@@ -108,8 +117,8 @@ def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> N
     elif isinstance(holder, OneOf):
         for option in present(holder):
             write(vm, option, index, value, site)
-    elif isinstance(holder, Unknown) and holder.attributes:
-        holder.attributes.pop(f"[{key_of(index)}]", None)
+    elif isinstance(holder, Unknown) and not _is_array_index(index):
+        forget_part(holder, key_of(index))
 
 
 def iterate(vm: State, value: Value, site: Site) -> Seq:

@@ -6,7 +6,7 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Const, OneOf, Scalar, Seq, Unknown, Value
+from tensorlint.facts.values import NOTHING, Const, OneOf, Presumed, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, numbers
 from tensorlint.library.rows import run_tabled, settled, unknown_result
@@ -41,7 +41,24 @@ def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
         return _on_tensors(vm, _BINARY[op], (left, right), site)
     if isinstance(left, Instance):
         return vm.call_method(left, f"__{_BINARY[op]}__", Arguments((right,)), site)
-    return numbers.arithmetic(op, left, right, site)
+    result = numbers.arithmetic(op, left, right, site)
+    if isinstance(result, Unknown):
+        result.presumed = _presumed_result(vm, op, left, right)
+    return result
+
+
+def _presumed_result(vm: State, op: str, *operands: Value) -> Presumed:
+    presumed = NOTHING
+    unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
+    for operand in unknowns:
+        presumed = presumed.besides(operand.presumed)
+    if presumed is NOTHING:
+        return presumed
+    has_grad = vm.modes.grad and op in ("+", "-", "*", "/", "**", "@")
+    is_plain = all(operand.presumed.layout for operand in unknowns)
+    return Presumed(
+        presumed.device, presumed.grad if has_grad else None, presumed.layout if is_plain else None
+    )
 
 
 def in_place(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
@@ -63,6 +80,8 @@ def unary(vm: State, op: str, operand: Value, site: Site) -> Value:
         return _on_tensors(vm, _UNARY[op], (operand,), site)
     if op == "~":
         return unknown_result("an inverted value", [operand], site)
+    if isinstance(operand, Unknown):
+        return binary(vm, op, Const(0), operand, site)
     return numbers.arithmetic(op, Const(0), operand, site)
 
 

@@ -71,12 +71,13 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
                 weights.forget_host(vm, value)
         elif mutates:
             unknown_code.erase(vm, value, modules=False)
-    result: Value = unknown_result(f"the call of `{node.name}` was not followed", values, site)
+    unknown = unknown_result(f"the call of `{node.name}` was not followed", values, site)
+    unknown.presumed = unknown_code.kept_by(vm, function, values, site)
     vm.events.append(Skipped(site, vm.context, node.name, arguments, gap))
     name = f"?.{node.name}"
     state = training_state.observe(vm, name, arguments, site)
-    vm.events.append(Called(site, vm.context, vm.modes, name, arguments, result, False, state))
-    result = as_before(vm, function, arguments, result)
+    vm.events.append(Called(site, vm.context, vm.modes, name, arguments, unknown, False, state))
+    result = as_before(vm, function, arguments, unknown)
     return (
         result
         if node.returns is None or not isinstance(result, Unknown)

@@ -7,13 +7,25 @@ import sys
 from tensorlint import conventions
 from tensorlint.events import Called
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Instance
-from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Dict, OneOf, Role, Seq, Unknown, Value, current
+from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
+from tensorlint.facts.values import (
+    NOTHING,
+    Dict,
+    OneOf,
+    Presumed,
+    Role,
+    Seq,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.interpreter.state import State
 from tensorlint.library import training, training_state, weights
 from tensorlint.library.rows import contents, unknown_result
+from tensorlint.library.unseen import PLAIN, kept_facts
 from tensorlint.mentions import imported_packages, last_name, mentions_torch
 from tensorlint.ops import tables
 
@@ -32,6 +44,7 @@ _OTHER_FRAMEWORKS = (
     "chainer",
     "warp",
 )
+_NAMES_TARGET = frozenset({"device", "output_type", "return_tensors", "convert_to_numpy"})
 _MUTATING_STDLIB = ("heapq.", "bisect.", "operator.")
 
 
@@ -52,7 +65,9 @@ def _is_class(name: str) -> bool:
 
 
 def reveal_model(vm: State, value: Unknown | Tensor, site: Site) -> Instance:
-    model = weights.unseen_model(vm, site)
+    device = value.presumed.device if isinstance(value, Unknown) else None
+    model = weights.unseen_model(vm, site, device if device and not device.is_cpu else None)
+    model.is_generic = isinstance(value, Unknown) and value.role is Role.ARGUMENT
     if isinstance(value, Tensor):  # it was moved or cast before it showed itself to be a module
         target = {"device": value.device} | ({"dtype": value.dtype} if value.dtype else {})
         weights.move(
@@ -77,7 +92,8 @@ def call_unknown_method(
     result = _record(vm, f"?.{name}", arguments.with_first(receiver), site)
     if is_foreign:
         result.role = Role.FOREIGN
-    return result
+        return result
+    return _keeping(vm, result, arguments.with_first(receiver), site)
 
 
 def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
@@ -90,7 +106,35 @@ def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Valu
     result = _record(vm, name or "?", arguments, site)
     if root in _OTHER_FRAMEWORKS:
         result.role = Role.FOREIGN
-    return result
+    return (
+        result if is_library or root in _OTHER_FRAMEWORKS else _keeping(vm, result, arguments, site)
+    )
+
+
+def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Value:
+    name = last_name(getattr(site.node, "func", None))
+    is_torch = result.origin is not None and result.origin.name.startswith("torch.")
+    converts = conventions.CONVERTS.fits(name) and not is_torch
+    if converts or not _NAMES_TARGET.isdisjoint(arguments.keywords):
+        result.presumed = PLAIN
+        return result
+    result.presumed = kept_facts(vm, arguments.values(), site)
+    if result.presumed is PLAIN or not conventions.LOSS_FUNCTION.fits(name):
+        return result
+    loss = latent_tensor(result)
+    is_tensor = Evidence(Basis.NAME, f"`{name}` gives a tensor", site).of(Assumed.KIND)
+    return loss.but(kind=Kind.TORCH, assumed=loss.assumed | is_tensor)
+
+
+def kept_by(vm: State, function: Function, arguments: list[Value], site: Site) -> Presumed:
+    """For a call that is not followed: what the function's own words leave standing."""
+    device, grad, layout = kept = kept_facts(vm, arguments, site)
+    if kept is PLAIN:
+        return kept
+    words = {*function.node.mentions, function.node.name}
+    if conventions.CONVERTS.fits_any(words):
+        return PLAIN
+    return Presumed(device, grad if not function.switches else None, layout)
 
 
 def _record(vm: State, name: str, arguments: Arguments, site: Site) -> Unknown:
@@ -111,7 +155,10 @@ def _erase_all(vm: State, arguments: Arguments) -> None:
 
 def erase(vm: State, value: Value, *, modules: bool = True) -> None:
     """Forget what unknown code could have changed in something that it was given."""
-    if isinstance(value, Instance):
+    if isinstance(value, Unknown):
+        if value.presumed.device is not None and value.presumed.device.is_cpu:
+            value.presumed, value.attributes, value.if_tensor = NOTHING, None, None
+    elif isinstance(value, Instance):
         if value.is_module and modules:
             weights.forget(vm, value)
     elif isinstance(value, Seq | Dict | OneOf):

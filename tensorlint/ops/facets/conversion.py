@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT64, DType
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
-from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Seq, ShapeValue, Value, current, integer
 from tensorlint.ops.facets import bounds, dtypes
 from tensorlint.ops.facets import shapes as shaping
@@ -71,11 +72,13 @@ def tensors_in(value: Value, depth: int = 0) -> Iterator[Tensor]:
             yield from tensors_in(member, depth + 1)
 
 
-def require_convertible(value: Value, modes: Modes) -> None:
+def require_convertible(value: Value, modes: Modes, *, is_tensor: bool = False) -> None:
     """Raise `Fault.NUMPY` for a tensor, or a list of them, that cannot become an array."""
     for tensor in tensors_in(value):
         if tensor.kind not in (Kind.TORCH, Kind.MAYBE):
             continue
+        if tensor.kind is Kind.MAYBE and not is_tensor and _is_of_unseen_code(tensor):
+            continue  # `plt.imshow(explain(image)[0, :])` says that `explain` gives an array
         if tensor.grad and modes.grad:
             raise Failure(Fault.NUMPY, "gets a tensor that requires grad", tensor)
         if tensor.on_accelerator:
@@ -84,11 +87,20 @@ def require_convertible(value: Value, modes: Modes) -> None:
             raise Failure(Fault.NUMPY, f"gets {tensor.dtype}, which NumPy does not have", tensor)
 
 
+def _is_of_unseen_code(tensor: Tensor) -> bool:
+    evidence = (*tensor.device_evidence, *tensor.assumed & Assumed.GRAD)
+    return any(each.basis in (Basis.UNSEEN_CODE, Basis.LOSS) for each in evidence)
+
+
 def to_numpy(
-    value: Value, modes: Modes = _NUMPY_MODES, promote: Promotion = dtypes.promote
+    value: Value,
+    modes: Modes = _NUMPY_MODES,
+    promote: Promotion = dtypes.promote,
+    *,
+    is_tensor: bool = False,
 ) -> Tensor:
     """The facts of `np.asarray(value)`. Pass NumPy's `promote` for lists of mixed types."""
-    require_convertible(value, modes)
+    require_convertible(value, modes, is_tensor=is_tensor)
     value = current(value)
     if isinstance(value, Tensor):
         shares = value.kind in (Kind.TORCH, Kind.NUMPY)

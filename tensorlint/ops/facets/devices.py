@@ -30,15 +30,15 @@ _FURTHEST_MAKER = 12
 
 def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> Device | None:
     """The device of an op's result. With `scalars_mix`, a 0-dim CPU operand goes with any."""
-    on_cpu = accelerated = unranked = None
-    any_cpu = any_unknown = False
+    on_cpu = accelerated = unranked = any_cpu = None
+    any_unknown = False
     for tensor in tensors:
         if tensor is None or tensor.kind not in (Kind.TORCH, Kind.MAYBE):
             continue
         if tensor.device is None:
             any_unknown = True
         elif tensor.device.is_cpu:
-            any_cpu = True
+            any_cpu = tensor.device
             if on_cpu is None and (not scalars_mix or shapes.least_rank(tensor.shape)):
                 on_cpu = tensor
             elif tensor.rank is None:
@@ -46,7 +46,7 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
         elif accelerated is None or (accelerated.device and accelerated.device.assumed):
             accelerated = tensor
     if accelerated is None:
-        return CPU if on_cpu or (any_cpu and not any_unknown) else None
+        return on_cpu.device if on_cpu else None if any_unknown else any_cpu
     assumed = None
     if on_cpu is None and unranked is not None and _is_made_with_axes(unranked):
         on_cpu, assumed = unranked, _HAS_AXES

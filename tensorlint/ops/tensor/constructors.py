@@ -50,7 +50,7 @@ def _from_numpy(call: Call) -> Tensor:
 def _may_be_tensor(data: Unknown) -> bool:
     sources = data.origin.inputs if data.origin is not None else ()
     from_torch = any(isinstance(v, Tensor) and v.kind in _TORCH_KINDS for v in sources)
-    return from_torch or data.role is Role.MODULE_INPUT
+    return from_torch or data.presumed.device is not None
 
 
 def _from_data(
@@ -147,7 +147,7 @@ def _legacy_type(name: str, dtype: DType, device: Device) -> Op:
 
 def _numpy(tensor: Tensor, call: Call) -> Tensor:
     if call.flag("force") is False:
-        return conversion.to_numpy(tensor, call.modes)
+        return conversion.to_numpy(tensor, call.modes, is_tensor=True)
     array = conversion.to_numpy(tensor.but(grad=False, device=CPU), call.modes)
     if tensor.device is CPU:
         return array.but(base=tensor.owner)

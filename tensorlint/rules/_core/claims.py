@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tensorlint.events import Event, Failed, OnPath, encloses
+from tensorlint.events import Applied, Event, Failed, OnPath, encloses
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Check, Rule
@@ -26,10 +26,17 @@ def claims_of(rules: Iterable[Rule], review: Review) -> list[Claim]:
             events: list[Any] = review.keyed(event_type, keys) if keys else review.of(event_type)
             for event in events:
                 for report in check(event, review):
-                    claims.append(Claim(rule, report, event))
+                    claims.append(Claim(rule, _with_layer_evidence(report, event), event))
             if event_type is Failed or rule.on_paths:
                 claims += _claims_on_paths(rule, event_type, keys, check, review)
     return [claim for claim in claims if _is_reportable(claim.event)]
+
+
+def _with_layer_evidence(report: Report, event: Event) -> Report:
+    layer = event.layer if isinstance(event, Applied | Failed) else None
+    if layer is None or layer.assumed is None:
+        return report
+    return report._replace(evidence=[*report.evidence, layer.assumed])
 
 
 def _is_reportable(event: Event) -> bool:

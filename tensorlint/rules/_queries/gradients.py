@@ -7,30 +7,17 @@ from collections.abc import Callable, Iterator
 from tensorlint import conventions
 from tensorlint.events import Assigned, Backward, Context, Returned
 from tensorlint.facts.lineage import Cut, Origin
+from tensorlint.facts.losses import returns_a_loss
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review, origins_in
 from tensorlint.rules._queries.lineage import ancestors
 
-LOSS_KEYS = (
-    *("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "nll_loss", "kl_div"),
-    *("cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits"),
-)
-
-
-def is_loss_op(key: str) -> bool:
-    return key.endswith("_loss") or key in LOSS_KEYS
-
 
 def computes_a_loss(context: Context) -> bool:
-    """Whether the entry point is, by its name or its class's, a loss function."""
-    entry = context.entry
-    if entry is None:
-        return False
-    is_call = entry.node.name in ("forward", "__call__")
-    name = entry.owner.node.name if is_call and entry.owner else entry.node.name
-    return conventions.LOSS.fits(name)
+    """Whether the entry point is a loss function or a training step."""
+    return context.entry is not None and returns_a_loss(context.entry)
 
 
 def loss_origins(review: Review) -> set[Origin]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from tensorlint import ir
 from tensorlint.events import Backward, Context, Returned
+from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.objects import Function
 from tensorlint.mentions import calls_in, last_name, targets_in
 from tensorlint.rules._core.review import Review, origins_in
-from tensorlint.rules._queries.gradients import is_loss_op, named_losses
+from tensorlint.rules._queries.gradients import named_losses
 
 _EMPTYING = frozenset({"clear", "pop", "popleft", "detach_", "zero_"})
 

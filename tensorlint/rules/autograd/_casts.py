@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from tensorlint.events import Backward, Called
 from tensorlint.facts.lineage import OPAQUE, Cut, Origin
+from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.mentions import file_names
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._queries.gradients import in_graph, is_loss_op
+from tensorlint.rules._queries.gradients import in_graph
 
 _SELECTORS = ("index", "indices", "target", "mask", "condition", "repeats", "lengths", "ids")
 _COMPUTING = ("?", "linear", "matmul", "mean", "conv1d", "conv2d")

@@ -20,22 +20,29 @@ penalty = net.weight.abs().sum()
 (out.pow(2).mean() + 0.1 * penalty).backward()
 ```
 
+What a loss function or a training step returns counts as a loss, with no `backward` in sight. A
+parameter that is moved as it is made, as in `self.w = nn.Parameter(w).to(device)`, is reported too:
+the module keeps a copy that no optimizer sees.
+
 Limits: only whole terms of a sum are judged. A detached target, weight or baseline inside a term is
 normal.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Assigned, Backward, Called
+from tensorlint.events import Applied, Assigned, Backward, Called, Returned
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
-from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Scalar, Value
+from tensorlint.facts.losses import LOSS_KEYS, is_loss_class_call, is_loss_op, returns_a_loss
+from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
+from tensorlint.facts.values import NONE, Dict, Scalar, Unknown, Value
 from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.gradients import LOSS_KEYS, computes_a_loss, in_graph, reaches_loss
+from tensorlint.rules._queries.gradients import computes_a_loss, in_graph, reaches_loss
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.trails import grad_trail, name_of
 
@@ -57,26 +64,120 @@ _REDUCTIONS = frozenset({"mean", "sum", "norm"})
 
 @RULE.on(Backward)
 def check(event: Backward, review: Review) -> Iterator[Report]:
-    for term in _terms(event.loss):
-        if _is_trainable(term, review):
-            continue
-        severed = _severed(term)
-        if severed is None:
-            continue
-        cut, source = severed
-        # `loss - loss.detach()` and its kin only shift the value.
-        if source.origin is not None and source.rank == 0 and source.origin in in_graph(event.loss):
-            continue
-        yield Report(
-            cut.site,
-            f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}",
-            _HINT,
-            term is event.loss,
-            repr(source),
-            [*grad_trail(source), Step(event.site, "the loss is backpropagated here")],
-            evidence=source.assumed & Assumed.GRAD,
-            follows_from=[Mistake("dtype", cut)],
+    step = Step(event.site, "the loss is backpropagated here")
+    for term, cut, source in _cut_terms(event.loss, review):
+        yield _report(cut, source, is_whole=term is event.loss, steps=[step])
+
+
+@RULE.on(Returned)
+def check_returned(event: Returned, review: Review) -> Iterator[Report]:
+    """What a loss function or a training step returns is a loss."""
+    entry = event.context.entry
+    if entry is None or not returns_a_loss(entry) or entry in review.memo(_trains):
+        return
+    why = Evidence(Basis.LOSS, f"what `{entry.node.name}` returns is backpropagated", event.site)
+    loss, *others = _results(event.value)
+    for term, cut, source in _cut_terms(loss, review):
+        # `return loss.item()` is for a report, unless other terms train or a loss module says so.
+        is_meant = (
+            isinstance(loss, Tensor)
+            and loss.kind is Kind.TORCH
+            and (_may_train(loss) or cut.cut is Cut.REBUILT or is_loss_class_call(entry))
         )
+        if is_meant:
+            yield _report(cut, source, is_whole=term is loss, evidence=[why])
+    if _may_train(loss) and (bypassed := _bypassed_output(loss)) is not None:
+        yield _report(*bypassed, is_whole=False, evidence=[why])
+    for other in others:
+        made = other.origin
+        if made is not None and made.cut is Cut.REBUILT and len(made.inputs) == 1:
+            (data,) = made.inputs  # which is computed only to be wrapped
+            if isinstance(data, Tensor) and data.grad and data.origin is not None:
+                if review.users(data.origin) == [made] and data not in (loss, *others):
+                    yield _report(made, data, is_whole=False, evidence=[why])
+
+
+@RULE.on(Assigned)
+def check_moved_parameter(event: Assigned, review: Review) -> Iterator[Report]:
+    """`self.w = nn.Parameter(w).to(device)` stores a copy, which the module does not register."""
+    moved, made = event.value, event.value.origin
+    is_stored = isinstance(event.holder, Instance) and event.holder.is_module
+    if not is_stored or made is None or made.op != "cast" or not isinstance(moved, Tensor):
+        return
+    given = made.arguments.get("input")
+    if not isinstance(given, Tensor) or given.origin is None or not given.is_parameter:
+        return
+    is_new = given.origin.op == "leaf" and given.origin.site.node.start == made.site.node.start
+    was_elsewhere = given.device is not None and given.device.is_cpu and moved.on_accelerator
+    if is_new and given.grad and was_elsewhere:
+        yield Report(
+            made.site,
+            f"{name_of(made)} gives a copy of the parameter, which no optimizer will update",
+            "move the data before `nn.Parameter` wraps it, or move the whole module",
+            True,
+            repr(moved),
+            evidence=moved.device_evidence,
+        )
+
+
+def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
+    """The model's output reaches the loss only as indices, or is not in it at all."""
+    graph = list(ancestors(loss, lambda origin: origin.cut is None))
+    if any(value.origin and is_loss_op(value.origin.op) for value in graph):
+        return None  # `cross_entropy(student, teacher.argmax(1))`
+    trained = [v for v in graph if isinstance(v, Tensor) and v.grad]
+    trained += (latent_tensor(v) for v in graph if isinstance(v, Unknown) and v.presumed.grad)
+    if not trained:
+        severed = _severed(loss)
+        return severed if severed and severed[0].cut in (Cut.INDICES, Cut.INTEGER_CAST) else None
+    # `torch.tensor(errors, requires_grad=True)` is a new leaf, whatever `errors` came from.
+    is_open = any(v.origin is None or v.origin.op in (OPAQUE, PARAMETER) for v in graph)
+    leaves = [(v.origin, v) for v in trained if v.origin and (v.origin.cut or not v.origin.inputs)]
+    if is_open or len(leaves) != 1:
+        return None
+    ((made, leaf),) = leaves
+    return (made, leaf) if made.cut is Cut.REBUILT and made.inputs and not _severed(leaf) else None
+
+
+def _trains(review: Review) -> set[Function | None]:
+    return {event.context.entry for event in review.of(Backward)}
+
+
+def _results(value: Value) -> list[Value]:
+    """The loss comes first."""
+    if isinstance(value, Dict):
+        return [value.entries.get("loss", NONE)]
+    return values_in(value) or [NONE]
+
+
+def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Tensor]]:
+    """Each term that trains nothing, the step that cut it, and the tensor that had a gradient."""
+    for term in _terms(loss):
+        if not _is_trainable(term, review) and (severed := _severed(term)) is not None:
+            cut, source = severed
+            # `loss - loss.detach()` and its kin only shift the value.
+            if source.origin is None or source.rank != 0 or source.origin not in in_graph(loss):
+                yield term, cut, source
+
+
+def _report(
+    cut: Origin,
+    source: Tensor,
+    *,
+    is_whole: bool,
+    steps: Sequence[Step] = (),
+    evidence: Sequence[Evidence] = (),
+) -> Report:
+    return Report(
+        cut.site,
+        f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}",
+        _HINT,
+        is_whole,
+        repr(source),
+        [*grad_trail(source), *steps],
+        evidence=[*source.assumed & Assumed.GRAD, *evidence],
+        follows_from=[Mistake("dtype", cut)],
+    )
 
 
 @RULE.on(Applied, *LOSS_KEYS)
@@ -135,8 +236,10 @@ def _is_trainable(term: Value, review: Review) -> bool:
 
 def _is_rebuilt(leaf: Tensor, review: Review) -> bool:
     """A leaf made from the graph's own values, which nobody goes on to optimise."""
+    # `x.detach().requires_grad_()` starts an attack or an inversion.
+    is_input = leaf.rank != 0 and (leaf.origin is None or leaf.origin.cut is not Cut.REBUILT)
     severed = _severed(leaf) if leaf.grad and not leaf.is_parameter else None
-    if severed is None or (severed[0].cut in (Cut.DETACH, Cut.NO_GRAD) and leaf.rank != 0):
+    if severed is None or (severed[0].cut in (Cut.DETACH, Cut.NO_GRAD) and is_input):
         return False
     is_optimised = any(
         held.origin is leaf.origin
@@ -159,12 +262,28 @@ def _gradients_read(review: Review) -> set[str]:
     return {dotted_name(read.value) for read in reads} - {""}
 
 
+def _has_left_torch(value: Value) -> bool:
+    if isinstance(value, Tensor):
+        return value.kind not in (Kind.TORCH, Kind.MAYBE)
+    made = value.origin
+    return (
+        made is not None
+        and made.op == OPAQUE
+        and bool(made.inputs)
+        and not any(
+            isinstance(given, Unknown) or not _has_left_torch(given) for given in made.inputs
+        )
+    )
+
+
 def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:
     """The nearest step behind the term that dropped a gradient, and the tensor that had it."""
     pending, seen = [term], set()
     for value in pending:
         origin = value.origin
-        if origin is None or origin in seen or origin.op == OPAQUE:
+        if origin is None or origin in seen:
+            continue
+        if origin.op == OPAQUE and not all(map(_has_left_torch, origin.inputs)):
             continue
         seen.add(origin)
         inputs = (
@@ -172,6 +291,8 @@ def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor]
             if origin.op == "leaf"
             else origin.inputs
         )
+        if origin.op == "where":
+            inputs = tuple(origin.arguments.values())
         for source in inputs:
             if isinstance(source, Tensor) and (
                 source.grad or (assume_grad and source.grad is None)

@@ -65,7 +65,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         host,
         f"{subject(event)} mixes a CPU tensor with one that {verb} on {remote.device}",
         _hint(event, host, history[0].origin),
-        evidence=[*evidence_of(event), *remote.device_evidence],
+        evidence=[*evidence_of(event), *host.device_evidence, *remote.device_evidence],
         trail=[*device_trail(host), *device_trail(remote)],
         remedy=_remedy(event, host, remote, history[0].origin),
     )._replace(

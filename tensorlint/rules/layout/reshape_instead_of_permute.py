@@ -27,12 +27,12 @@ from tensorlint import ir
 from tensorlint.events import Applied
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.lineage import Origin
+from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.gradients import is_loss_op
 from tensorlint.rules._queries.lineage import ancestors, has_unnamed_extent, producer
 from tensorlint.rules._queries.trails import shape_trail, spelling
 

@@ -24,12 +24,13 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.shapes import Gap
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.gradients import is_loss_op, reaches_loss
+from tensorlint.rules._queries.gradients import reaches_loss
 from tensorlint.rules._queries.lineage import ancestors, chain, producer
 from tensorlint.rules._queries.trails import shape_trail, subject
 
