@@ -44,7 +44,11 @@ _PATTERNS = (
     ("TNS402", r"does not require grad and does not have a grad_fn"),
     ("TNS601", r"converted to type (at::|c10::)?Half without overflow"),
     ("TNS304", r"cannot be converted to type .* without overflow"),
-    ("TNS205", r"same device|expected device|two (different )?devices|indices should be either on"),
+    (
+        "TNS205",
+        r"same device|expected device|two (different )?devices|indices should be either on"
+        r"|'lengths' argument .* got 1D (?!cpu)|[Ee]xpected a '\w+' device type",
+    ),
     (
         "TNS303",
         rf"(?i:dtype|scalar ?type|same type|input type|result type)|not implemented for '{_DTYPES}"
@@ -55,12 +59,22 @@ _PATTERNS = (
     (
         "TNS501",
         r"(?i)\bshapes?\b|\bsizes?\b|batch_size|_size\b|dimension|\bdims?\b|\b\d-?D\b|channels"
-        r"|broadcast|elements|more than one value|multi-target|too many indices|inconsistent",
+        r"|broadcast|elements|more than one value|multi-target|too many indices|square matrices"
+        r"|inconsistent (tensor|target)",
     ),
 )
 # Outside torch's own frames, only these are sure to be torch's words.
 _UNMISTAKABLE = r"given numpy array is negative|expected (TensorOptions|scalar type)|Dimension out"
-_NO_RULE = r"out of memory|out of bounds|device-side assert|modified by an inplace|second time"
+# About values or the way an op was called, though in the words of a shape or a dtype.
+_NO_RULE = (
+    r"out of memory|out of bounds|device-side assert|modified by an inplace|second time"
+    r"|all elements of|non-negative integral|out of range(:| for tensor)|should be defined$"
+    r"|appears multiple times|Could not infer dtype|Could not run"
+)
+# How a message names a device without the word: "Input type (torch.FloatTensor) and weight type".
+_NAMES_DEVICE = (
+    r"(?i)torch\.\w+\.\w+Tensor|(cpu|cuda|mps|xpu|meta)\w+Type|\b(cpu|gpu|cuda|device)\b"
+)
 _HINTS = {
     "TNS101": "use `.reshape(...)`, which copies when it must",
     "TNS102": "copy the array first with `.copy()`; on a tensor use `torch.flip`",
@@ -157,8 +171,9 @@ def _classify(error: Exception, operands: list[Tensor]) -> str | None:
         return None
     code = next((code for code, pattern in _PATTERNS if re.search(pattern, text)), None)
     devices = {tensor.device for tensor in operands if tensor.dim()}
-    if code in (None, "TNS303") and len(devices) > 1:
-        return "TNS205"  # as in "Input type (torch.FloatTensor) and weight type (torch.cuda...)"
+    # A mix alone proves nothing: indices and lengths may be on the CPU.
+    if code in (None, "TNS303") and len(devices) > 1 and re.search(_NAMES_DEVICE, text):
+        return "TNS205"
     if code == "TNS303":
         dtypes = {tensor.dtype for tensor in operands}
         is_mixed = torch.float64 in dtypes and dtypes & {torch.float32, torch.half, torch.bfloat16}

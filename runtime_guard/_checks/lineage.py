@@ -244,13 +244,15 @@ def note_detach(call: Call) -> None:
 def note_escape(call: Call) -> None:
     tensor, cuts = call.tensors[0], call.session.cuts
     record = record_of(tensor)
-    if not call.own or (record and _is_meant(record)) or len(cuts.escapes) >= _MOST_ESCAPES:
+    if not call.own or (record and _is_meant(record)):
         return
     cut = cut_of(tensor)
     if tensor.requires_grad or (cut and cut.epoch == cuts.epoch):
         upstream = cut.upstream if cut else frozenset()
         cause = f"{call.op} takes the value out of torch"
         cuts.escapes[call.site] = new_cut(call, Kind.REBUILT, cause, upstream=upstream)
+        if len(cuts.escapes) > _MOST_ESCAPES:
+            cuts.escapes.pop(next(iter(cuts.escapes)), None)
 
 
 def note_rebuilding(call: Call) -> After | None:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import dis
 import linecache
 import os
 import sys
 import sysconfig
 from functools import cache, cached_property
-from itertools import islice
 from types import CodeType, FrameType
 
 from tensorlint.diagnostics import Span, TrailStep
@@ -22,6 +20,7 @@ _MACHINERY = (
     *("nn/init.py", "serialization.py", "_utils.py", "autograd/gradcheck.py"),
 )
 _MOST_SITES = 50_000  # generated code could add sites without end
+_MOST_TABLES = 64
 _OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "")
 
 
@@ -37,14 +36,10 @@ class Site:
     @cached_property
     def position(self) -> tuple[int, int | None, int, int | None]:
         """First line and column, last line and column, as `ast` counts; 3.10 has no columns."""
-        if sys.version_info >= (3, 11):
-            positions = islice(self.code.co_positions(), max(self.offset, 0) // 2, None)
-            line, end_line, column, end_column = next(positions)
-            if line and end_line:
-                return line, column, end_line, end_column
-        starts = [n for start, n in dis.findlinestarts(self.code) if start <= self.offset and n]
-        line = starts[-1] if starts else self.code.co_firstlineno
-        return line, None, line, None
+        line, end_line, column, end_column = _positions(self.code)[max(self.offset, 0) // 2]
+        if line and end_line:
+            return line, column, end_line, end_column
+        return self.code.co_firstlineno, None, self.code.co_firstlineno, None
 
     @property
     def line(self) -> int:
@@ -72,6 +67,8 @@ class _Owners(dict[str, int]):
 
 OWNERS = _Owners()
 _sites: dict[tuple[int, int], Site] = {}
+_Position = tuple[int | None, int | None, int | None, int | None]
+_tables: dict[int, tuple[CodeType, list[_Position]]] = {}
 _claimed: list[str] = []
 
 
@@ -136,6 +133,20 @@ def _owner(filename: str) -> int:
 @cache
 def _python_folders() -> tuple[str, ...]:
     return tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "scripts"))
+
+
+def _positions(code: CodeType) -> list[_Position]:
+    """One for each instruction. Python can only list them from the start, so they are kept."""
+    known = _tables.get(id(code))
+    if known is None:
+        if len(_tables) >= _MOST_TABLES:
+            _tables.clear()
+        if sys.version_info >= (3, 11):
+            table = list(code.co_positions())
+        else:
+            table = [(n, n, None, None) for a, b, n in code.co_lines() for _ in range(a, b, 2)]
+        known = _tables[id(code)] = code, table
+    return known[1]
 
 
 def _characters(text: str, utf8_bytes: int) -> int:
