@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
+from functools import cached_property
 
 from tensorlint import ir
 from tensorlint.rules._core.review import Review
@@ -22,7 +24,24 @@ class Tensors:
     def __init__(self, review: Review) -> None:
         self._scopes = review.memo(Scopes)
         self._callees = review.memo(Callees)
-        self.prove = Search(self._premises).proves
+        self._search = Search(self._premises)
+
+    def prove(self, node: ir.Node) -> bool:
+        user = self._scopes.parent[node]
+        is_asked_for_numpy = isinstance(user, ir.Attribute) and user.attr == "numpy"
+        return (is_asked_for_numpy and self._has_only_torch) or self._search.proves(node)
+
+    @cached_property
+    def _has_only_torch(self) -> bool:
+        """Whether the file can make nothing else that has a `.numpy()`, as TensorFlow would."""
+        packages = set()
+        for node in self._scopes.parent:
+            if isinstance(node, ir.Import):
+                packages |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ir.ImportFrom):
+                packages.add("." if node.level else node.module.partition(".")[0])
+        others = packages - words.WITHOUT_OTHER_TENSORS - sys.stdlib_module_names
+        return not others and not self._scopes.attributes["numpy"].bindings
 
     def _premises(self, node: ir.Node) -> _Premises:
         """The expressions and bindings that must be tensors for this one to be."""

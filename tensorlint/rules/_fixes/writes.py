@@ -144,6 +144,8 @@ class Writes:
             if member.attr in words.VIEW_ATTRIBUTES:
                 return [alias._replace(node=member)]
             return [] if member.attr in words.METADATA else None
+        if alias.is_boxed and member.attr == "append":
+            return []
         return _through(member.attr, call, alias)
 
     def _argument(self, user: ir.Call | ir.Keyword, alias: _Alias) -> _Premises:
@@ -175,11 +177,7 @@ class Writes:
                 return passed
             return [] if name in words.COMPUTING_LAYERS else None
         if not isinstance(callee, str):
-            # `weights.matmul(x)`: a method of what is proved a tensor.
-            method = call.func
-            if isinstance(method, ir.Attribute) and self._tensors.prove(method.value):
-                return _through(method.attr, call, alias)
-            return None
+            return self._given_to_method(call, alias)
         package, _, name = callee.rpartition(".")
         if package == "builtins" and name in words.PASSING_BUILTINS:
             return [alias._replace(node=call, is_boxed=True)]
@@ -191,6 +189,22 @@ class Writes:
         is_input = argument in call.args[:1] or name in _NUMPY_PAIRS
         is_known = package == "torch" or (package == "numpy" and is_input)
         return _through(name, call, alias) if is_known else None
+
+    def _given_to_method(self, call: ir.Call, alias: _Alias) -> _Premises:
+        """`weights.matmul(x)` or `parts.append(x)`, where it is sure what the receiver is."""
+        method, scopes = call.func, self._scopes
+        if not isinstance(method, ir.Attribute):
+            return None
+        if method.attr == "append" and isinstance(method.value, ir.Name):
+            uses = scopes.uses(method.value)
+            made = (scopes.assigned(binding) for binding in uses.bindings)
+            if uses.bindings and all(self._is_own_list(value) for value in made):
+                return [alias._replace(node=read, is_boxed=True) for read in uses.reads]
+        return _through(method.attr, call, alias) if self._tensors.prove(method.value) else None
+
+    def _is_own_list(self, value: ir.Expr | None) -> bool:
+        statement = self._scopes.parent[value] if isinstance(value, ir.Display) else None
+        return isinstance(statement, ir.Assign) and len(statement.targets) == 1
 
 
 def _through(name: str, call: ir.Call, alias: _Alias) -> _Premises:
