@@ -13,15 +13,33 @@ from runtime_guard._core.options import Options
 from runtime_guard._core.requirements import require_recent_torch, require_torch
 from runtime_guard._core.signals import pass_on
 from runtime_guard._hooks.runners import count_failure
-from runtime_guard._report.log import Log, Reporting
+from runtime_guard._rehearsal import environment
+from runtime_guard._rehearsal.plan import UNSEEN, Plan
+from runtime_guard._report.log import Log, Reporting, say
+from runtime_guard._report.spool import FAILURE
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import render
 
 _PROPERTY = "tensor-guard"
 
 
+def rehearse() -> None:
+    try:
+        require_torch()
+        require_recent_torch()
+    except ImportError as error:
+        say(f"error: --tensor-rehearse: {error}")
+        raise SystemExit(UNCHECKED) from None
+    from runtime_guard._rehearsal import start
+
+    plan = Plan()
+    environment.prepare(plan.scratch)
+    start.install(plan)
+
+
 class GuardedTests:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, is_rehearsal: bool) -> None:
+        self._is_rehearsal = is_rehearsal
         try:
             require_torch()
         except ImportError as error:
@@ -49,7 +67,13 @@ class GuardedTests:
         self._is_running = True
         outcome = yield
         self._is_running = False
-        scope.close(outcome.excinfo[1] if outcome.excinfo else None)
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if self._is_rehearsal and error is not None:
+            from runtime_guard._rehearsal.unsimulated import diagnose
+
+            if reason := diagnose(error):
+                self._log.fail(reason)
+        scope.close(error)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, None]:
@@ -89,7 +113,11 @@ class GuardedTests:
             if name == _PROPERTY:
                 self._summary[str(line)] = None
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if any(line.startswith(FAILURE) for line in self._summary):
+            session.exitstatus = UNCHECKED
+
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("tensor guard")
-        for line in self._summary or ["no findings"]:
+        for line in [*(self._summary or ["no findings"]), *(UNSEEN if self._is_rehearsal else ())]:
             terminalreporter.line(line)

@@ -16,6 +16,7 @@ from runtime_guard._core.requirements import require_recent_torch
 from runtime_guard._core.signals import pass_on, tolerating
 from runtime_guard._hooks import runners
 from runtime_guard._hooks.wrapping import after_import, wrap
+from runtime_guard._rehearsal.plan import Plan
 from runtime_guard._report.log import Log
 from runtime_guard._report.ranks import Ranks
 
@@ -29,8 +30,14 @@ _SUBPROCESSES = "Python programs started with `subprocess`"
 
 class Run:
     def __init__(
-        self, options: Options, log: Log, ranks: Ranks | None, wants_precision: bool
+        self,
+        options: Options,
+        log: Log,
+        ranks: Ranks | None,
+        wants_precision: bool,
+        rehearsal: Plan | None,
     ) -> None:
+        self._rehearsal = rehearsal
         self._options = options
         self._log = log
         self._ranks = ranks
@@ -50,6 +57,8 @@ class Run:
             except SystemExit:
                 return self._finish(UNCHECKED)
             ending = program.run()
+            if self._scope is not None and self._rehearsal is not None:
+                ending = self._conclude_rehearsal(ending)
             if self._scope is not None and ending is not None:
                 self._scope.explain(ending)
             if (reason := _launch.why_not_run(ending)) is not None:
@@ -67,6 +76,10 @@ class Run:
             from runtime_guard._hooks.scopes import Scope
             from runtime_guard._report.precision import PrecisionReport
 
+            if self._rehearsal is not None:
+                from runtime_guard._rehearsal import start
+
+                start.install(self._rehearsal)
             self._scope = Scope(self._options, self._log)
             if self._wants_precision:
                 self._precision = PrecisionReport(self._scope.session, self._options.every or 1)
@@ -76,6 +89,15 @@ class Run:
             if not isinstance(error, Exception):
                 raise
             raise SystemExit(UNCHECKED) from None
+
+    def _conclude_rehearsal(self, ending: BaseException | None) -> BaseException | None:
+        from runtime_guard._rehearsal import start
+
+        if (reason := start.conclude(ending)) is None:
+            return ending
+        _launch.exit_status(ending)  # prints the traceback
+        self._log.fail(reason)
+        return SystemExit(UNCHECKED)
 
     def _exit_at_once(self, leave: Any, _: None, args: tuple[Any, ...], kwargs: Any) -> None:
         """`os._exit(0)` would pass, whatever was found. A failure may be a watchdog's: no delay."""

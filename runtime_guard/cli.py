@@ -10,6 +10,7 @@ from runtime_guard._core.errors import UNCHECKED
 from runtime_guard._core.options import Options
 from runtime_guard._core.requirements import require_recent_torch, require_torch
 from runtime_guard._launch import Program
+from runtime_guard._rehearsal.plan import Plan
 from runtime_guard._report.log import Log, Reporting, say
 from runtime_guard._report.ranks import Ranks
 from tensorlint.diagnostics import UsageError
@@ -27,17 +28,31 @@ def main(argv: list[str]) -> int:
         arguments = _parser().parse_args(argv)
         program = _program(arguments)
         require_torch()
+        plan = _plan(arguments)
+    except (UsageError, ImportError) as error:
+        say(f"error: {error}")
+        return UNCHECKED
+    except SystemExit:  # after --help
+        return 0
+    if plan is None:
+        return _run(arguments, program, None)
+    from runtime_guard._rehearsal import environment, supervisor
+
+    environment.prepare(plan.scratch)
+    return supervisor.supervise(lambda: _run(arguments, program, plan))
+
+
+def _run(arguments: argparse.Namespace, program: Program, plan: Plan | None) -> int:
+    try:
         options = _options(arguments)
         ranks = Ranks.join()
         log = _log(arguments, os.getcwd() if arguments.module else program.target, ranks)
     except (UsageError, ImportError) as error:
         say(f"error: {error}")
         return UNCHECKED
-    except SystemExit:  # after --help
-        return 0
     from runtime_guard._run import Run  # wrapt takes 50 ms to import
 
-    return Run(options, log, ranks, arguments.precision_report).execute(program)
+    return Run(options, log, ranks, arguments.precision_report, plan).execute(program)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -62,6 +77,10 @@ def _parser() -> _Parser:
     add("--no-values", action="store_true", help="keep only the checks that read no values")
     add("--every", type=int, metavar="N", help="read values on one optimizer step in N")
     add("--precision-report", action="store_true", help="show which modules fit half precision")
+    add("--rehearse", action="store_true", help="simulate CUDA, and list what it would refuse")
+    add("--gpus", type=int, metavar="N", help="how many GPUs to simulate; default: one a rank")
+    add("--steps", type=int, metavar="N", help="end a rehearsal after N training steps")
+    add("--time-limit", type=float, metavar="SECONDS", help="or by then; default: 600 with --steps")
     add("--output-format", choices=FORMATS, default="full", help="how findings go to stderr")
     add("--select", **_LIST, metavar="RULES", help="report only these codes, prefixes or names")
     add("--extend-select", **_LIST, metavar="RULES", help="report these too")
@@ -78,6 +97,20 @@ def _program(arguments: argparse.Namespace) -> Program:
     if not words:
         raise UsageError(f"name a script, or a module after -m; usage: {_USAGE}")
     return Program.named(words[0], words[1:], is_module=bool(arguments.module))
+
+
+def _plan(arguments: argparse.Namespace) -> Plan | None:
+    limits = {name: getattr(arguments, name) for name in ("gpus", "steps", "time_limit")}
+    if not arguments.rehearse:
+        if given := [name for name, value in limits.items() if value is not None]:
+            raise UsageError(f"--{given[0].replace('_', '-')} goes with --rehearse")
+        return None
+    if not hasattr(os, "fork"):
+        raise UsageError("--rehearse needs Linux or macOS; on Windows, run it in WSL")
+    try:
+        return Plan.checked(**limits)
+    except ValueError as error:
+        raise UsageError(f"--{error}") from None
 
 
 def _options(arguments: argparse.Namespace) -> Options:

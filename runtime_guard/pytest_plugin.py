@@ -6,15 +6,32 @@ import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("tensorlint").addoption(
+    group = parser.getgroup("tensorlint")
+    group.addoption(
         "--tensor-guard",
         action="store_true",
         help="run each test under tensorlint's runtime guard, and fail it on a finding",
     )
+    group.addoption(
+        "--tensor-rehearse",
+        action="store_true",
+        help="as --tensor-guard, with CUDA simulated on the CPU so that GPU tests run",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # a conftest.py may ask for CUDA as it is imported
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.known_args_namespace.tensor_rehearse:
+        from runtime_guard._pytest_guard import rehearse
+
+        rehearse()
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("--tensor-guard"):
-        from runtime_guard._pytest_guard import GuardedTests
+    is_rehearsal = config.getoption("--tensor-rehearse")
+    if is_rehearsal or config.getoption("--tensor-guard"):
+        from runtime_guard._pytest_guard import GuardedTests, rehearse
 
-        config.pluginmanager.register(GuardedTests(config), "tensor-guard-active")
+        if is_rehearsal:
+            rehearse()  # a plugin that a conftest.py loads comes too late for the hook above
+        config.pluginmanager.register(GuardedTests(config, is_rehearsal), "tensor-guard-active")

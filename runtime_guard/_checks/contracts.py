@@ -7,7 +7,9 @@ import torch
 from runtime_guard._core import ops
 from runtime_guard._core.call import Call, tensors_in
 from runtime_guard._core.facts import dtype_name
+from runtime_guard._core.placement import device_of
 from runtime_guard._core.records import facts_of
+from tensorlint.device_mixes import Mix, mix_of
 
 RULE = "TNS010"
 
@@ -33,7 +35,7 @@ def check(call: Call) -> None:
 
 
 def is_on(tensor: torch.Tensor, device: torch.device) -> bool:
-    actual = tensor.device
+    actual = device_of(tensor)
     return actual.type == device.type and device.index in (None, actual.index or 0)
 
 
@@ -54,7 +56,7 @@ def _breach(call: Call, tensor: torch.Tensor, wanted: str, hint: str) -> None:
 def _has_dtype(tensor: torch.Tensor, dtype: torch.dtype) -> bool:
     if tensor.dtype is dtype or not tensor.is_floating_point():
         return True
-    kind = tensor.device.type
+    kind = device_of(tensor).type
     return (
         torch.amp.is_autocast_available(kind)
         and torch.is_autocast_enabled(kind)
@@ -64,14 +66,15 @@ def _has_dtype(tensor: torch.Tensor, dtype: torch.dtype) -> bool:
 
 def _may_stay(call: Call, tensor: torch.Tensor) -> bool:
     """Whether torch takes this operand from the CPU while the others are on the device."""
-    name = call.op.family
-    if not tensor.is_cpu or all(other.is_cpu for other in call.tensors):
+    on_host = [device_of(operand).type == "cpu" for operand in (tensor, *call.tensors)]
+    if not on_host[0] or all(on_host):
         return False
-    if name in ("copy", "__setitem__", "__getitem__", "index_put"):
+    mix = mix_of(call.op.family)
+    if mix in (Mix.FREE, Mix.INDEX):
         return tensor is not call.tensors[0]
-    if name in ops.RECURRENT or name == "ctc_loss":
-        return not tensor.is_floating_point()  # lengths
-    return tensor.dim() == 0 and (call.op.pointwise or name in ops.ELEMENTWISE_LOSSES)
+    if mix is Mix.LENGTHS:
+        return not tensor.is_floating_point()
+    return mix is not Mix.STRICT and tensor.dim() == 0
 
 
 def _activations(call: Call) -> list[torch.Tensor]:

@@ -15,6 +15,7 @@ import torch
 
 from runtime_guard._core.facts import Facts, Origin
 from runtime_guard._core.ops import Op
+from runtime_guard._core.placement import device_of
 from runtime_guard._core.signals import pass_on
 from runtime_guard._core.sites import Site
 from runtime_guard._core.spot import Spot
@@ -101,7 +102,7 @@ def facts_of(tensor: torch.Tensor) -> Facts:
         tensor.dtype,
         tuple(tensor.shape) if sized else None,
         tensor.stride() if scattered else None,
-        tensor.device,
+        device_of(tensor),
         tensor.requires_grad,
         record.made if record else None,
         record.source if record else None,

@@ -6,10 +6,8 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import methodcaller
 from types import FrameType
 from typing import Any
 
@@ -19,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from runtime_guard._checks import contracts, failures
 from runtime_guard._checks.table import checks_for
+from runtime_guard._core import placement
 from runtime_guard._core.call import After, Call, Check
 from runtime_guard._core.errors import GuardError
 from runtime_guard._core.ops import Op, name_of, op_named
@@ -26,6 +25,7 @@ from runtime_guard._core.options import Options
 from runtime_guard._core.session import Session
 from runtime_guard._core.signals import pass_on
 from runtime_guard._core.sites import MACHINERY, OWNERS, SCALER
+from runtime_guard._hooks import stack
 
 LOCK = threading.RLock()  # over entering and leaving guards
 if hasattr(os, "register_at_fork"):  # another thread may hold it at a fork
@@ -34,9 +34,7 @@ if hasattr(os, "register_at_fork"):  # another thread may hold it at a fork
 _MOST_FUNCTIONS = 8192  # a library may make a new function for every call
 _GET_GRAD = op_named("get_grad")
 
-_CALL = methodcaller("__call__")
 
-_modes: Callable[[], list[Any]] = torch.overrides._get_current_function_mode_stack
 _unseen = torch._C.DisableTorchFunction
 _is_tracing = torch._C._is_tracing
 _innermost_transform = torch._C._functorch.peek_interpreter_stack
@@ -84,12 +82,7 @@ class Watch(TorchFunctionMode):
         self.session = self.layers[-1].session if self.layers else None
 
     def __enter__(self) -> Watch:
-        # At the bottom, so that other modes can be left in any order; torch keeps the very
-        # bottom for the default device.
-        modes = _modes()
-        default = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
-        devices = sum(mode is default for mode in modes[:1])
-        list(_restacking(modes, [*modes[:devices], self, *modes[devices:]]))
+        stack.insert_low(self)
         _thread.watch = self
         return self
 
@@ -97,12 +90,11 @@ class Watch(TorchFunctionMode):
         _watches.discard(self)
         if Watch.current() is self:  # otherwise it stays on its own thread, passing ops through
             _thread.watch = None
-            modes = _modes()
-            list(_restacking(modes, [mode for mode in modes if mode is not self]))
+            stack.remove(self)
 
     def is_on(self) -> bool:
         """Not so inside an op, where torch takes a mode off the stack."""
-        return self in _modes()
+        return self in stack.modes()
 
     def recover(self) -> None:
         """Get back on the stack, if an interrupt landed while torch had taken this mode off."""
@@ -115,14 +107,8 @@ class Watch(TorchFunctionMode):
 
     def aside(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a function with this mode off the stack."""
-        modes = _modes()
-        others = [mode for mode in modes if mode is not self]
-        restore, remove = _restacking(others, modes), _restacking(modes, others)
-        try:
-            list(remove)
-            return function(*args)
-        finally:
-            list(restore)
+        others = [mode for mode in stack.modes() if mode is not self]
+        return stack.call_under(others, function, *args)
 
     def __torch_function__(
         self,
@@ -204,7 +190,7 @@ class Watch(TorchFunctionMode):
         values = options.values is not False
         if values and options.every and session.log.steps % options.every:
             session.is_resting, values = True, False
-        elif values and _dispatch_modes():
+        elif values and _dispatch_modes() > (placement.simulated is not None):
             # A probe would be counted, traced or replayed as if it were the user's op.
             session.log.skipped["values of ops under a dispatch mode"] += 1
             values = False
@@ -221,10 +207,3 @@ def _learn(func: Callable[..., Any]) -> tuple[Op, tuple[Check, ...]]:
     except Exception as error:  # some library's odd callable, unhashable or without a name
         pass_on(error)
         return op_named("size"), ()
-
-
-def _restacking(old: list[Any], new: list[Any]) -> Iterator[object]:
-    """Changes the stack of modes when run through. `list` does that where no signal can land."""
-    pops = [torch._C._pop_torch_function_stack] * len(old)
-    pushes = [partial(torch._C._push_on_torch_function_stack, mode) for mode in new]
-    return map(_CALL, [*pops, *pushes])
