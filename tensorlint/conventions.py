@@ -72,6 +72,7 @@ OPTIMIZER = Convention(
     "opt opts optim optims optimizer optimizers optimiser",
     unless=Convention("lr sched scheduler schedulers"),
 )
+LOADER = Convention("loader dataloader trainloader testloader valloader", "last")
 SCALER = Convention("scaler")
 LOSS = Convention("loss losses criterion")
 LOSS_FUNCTION = Convention(

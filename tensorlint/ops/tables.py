@@ -23,7 +23,7 @@ _FOLDERS = {
     "matplotlib": ("science",),
     "seaborn": ("science",),
     "sklearn": ("science",),
-    "scipy": ("science",),
+    "scipy": ("science", "imaging"),
     "einops": ("einops",),
 }
 

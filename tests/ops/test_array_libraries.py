@@ -41,6 +41,7 @@ LIBRARIES = ("numpy", "pandas", "PIL", "scipy")
 STAND_INS = (
     "PIL.ImageEnhance.Enhancer",
     "sklearn.base",
+    *("scipy.misc.", "scipy.ndimage.imread"),  # removed, but old projects use them
     "sklearn.utils.Bunch",
     "pandas.DataFrame.",
 )

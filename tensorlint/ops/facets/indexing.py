@@ -110,6 +110,8 @@ def _check(tensor: Tensor, item: Value, is_torch: bool) -> None:
         step = item.step.value if isinstance(item.step, Const) else None
         if isinstance(step, int) and step < 0:
             raise Failure(Fault.NEGATIVE_STRIDE, "cannot slice with a negative step", tensor)
+    if isinstance(item, Tensor) and item.kind is Kind.NUMPY and tensor.is_torch:
+        conversion.require_unflipped(item)
     if not isinstance(item, Tensor) or not is_torch or item.kind is not Kind.TORCH:
         return
     if item.dtype is not None and item.dtype.carries_grad:

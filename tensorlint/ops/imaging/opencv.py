@@ -6,11 +6,11 @@ from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BY_NAME, FLOAT32, FLOAT64, INT64, UINT8, DType
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Const, External, Scalar, Seq, Value, tuple_of
+from tensorlint.facts.values import Const, External, Scalar, Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import bounds
 from tensorlint.ops.imaging._pictures import any_picture, channels, extent, given_extent
-from tensorlint.ops.numpy._arrays import array, as_array, fresh, operand
+from tensorlint.ops.numpy._arrays import array, as_array, fresh, operand, usually_of
 from tensorlint.ops.numpy._rows import ANY_ARGUMENTS, Rule, gives_handle, row, under, unknown
 
 _DEPTHS = {
@@ -63,6 +63,8 @@ def _read(call: Call) -> Value:
         return _colour(call)
     if flag == _READ_FLAGS["GRAYSCALE"]:
         return fresh(UINT8, shapes.of_rank(2))
+    if isinstance(call.args["flags"], Unknown | Scalar):
+        return usually_of(UINT8, any_picture(), CONTIGUOUS)
     return fresh(None, any_picture())  # the other flags are for files of more than 8 bits
 
 
@@ -141,7 +143,7 @@ OPS = (
     row(
         _cv2(
             "GaussianBlur blur medianBlur bilateralFilter morphologyEx flip absdiff "
-            "bitwise_and bitwise_or bitwise_xor bitwise_not equalizeHist adaptiveThreshold inpaint"
+            "bitwise_and bitwise_or bitwise_xor bitwise_not inpaint"
         ),
         _LOOSE,
         _same,
@@ -163,7 +165,12 @@ OPS = (
         settles=_DTYPE,
     ),
     row(_cv2("threshold"), _LOOSE, lambda call: tuple_of(Scalar("float"), _same(call))),
-    row(_cv2("Canny inRange"), _LOOSE, _fixed(UINT8, ()), settles=_DTYPE),
+    row(
+        _cv2("Canny inRange equalizeHist adaptiveThreshold"),
+        _LOOSE,
+        _fixed(UINT8, ()),
+        settles=_DTYPE,
+    ),
     row(_cv2("convertScaleAbs"), _LOOSE, _fixed(UINT8), settles=_DTYPE),
     row(_cv2("applyColorMap"), _LOOSE, _fixed(UINT8, (3,)), settles=_DTYPE),
     row(_cv2("calcOpticalFlowFarneback"), _LOOSE, _fixed(FLOAT32, (2,)), settles=_DTYPE),

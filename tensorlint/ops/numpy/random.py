@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import FLOAT64, INT64, DType
 from tensorlint.facts.join import scalar_type
@@ -76,7 +78,12 @@ def _integers(call: Call) -> Value:
         return _drawn(call, dtype, "low high", limits)
     # An unknown limit is taken to be a number: arrays of limits are all but unheard of.
     is_python = call.is_none("dtype") and "endpoint" not in call.args
-    return Scalar("int") if is_python else array(dtype, (), limits=bounds.loose(limits))
+    if not is_python:
+        return array(dtype, (), limits=bounds.loose(limits))
+    drawn = Scalar("int")
+    if limits is not None and math.isfinite(limits.low) and math.isfinite(limits.high):
+        drawn.limits = int(limits.low), int(limits.high)
+    return drawn
 
 
 def _population(value: Value) -> Tensor:

@@ -6,6 +6,7 @@ from tensorlint import ir
 from tensorlint.events import Backward, Context, Returned
 from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.objects import Function
+from tensorlint.facts.values import Value
 from tensorlint.mentions import calls_in, last_name, targets_in
 from tensorlint.rules._core.review import Review, origins_in
 from tensorlint.rules._queries.gradients import named_losses
@@ -38,6 +39,13 @@ def is_reset(attribute: ir.Attribute, *code: ir.Node) -> bool:
             if place is not attribute and not is_setup:
                 return True
     return False
+
+
+def is_set_up_only(attribute: ir.Attribute, holder: Value | None, source: ir.Source) -> bool:
+    """Whether the file makes it and never resets it. A base class may reset what that one made."""
+    stored = (target for target in targets_in(*source.body) if target is not attribute)
+    is_made = attribute.attr in (*getattr(holder, "buffers", ()), *map(last_name, stored))
+    return is_made and not is_reset(attribute, *source.body)
 
 
 def training_steps(review: Review) -> set[Function]:

@@ -21,7 +21,7 @@ for step in range(1000):
     total += loss.item()
 ```
 
-Limits: a loop counts as steps if it calls `backward` or runs over a `DataLoader`, and a method with
+Limits: a loop counts as steps if it calls `backward` or runs over a loader, and a method with
 no caller in sight as one step if it backpropagates or returns a loss. A running average that its
 object never resets is reported in any method. A sum that is backpropagated later is fine.
 """
@@ -34,12 +34,17 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, OPAQUE, PYTHON, Origin, Site
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Scalar, Seq, Value
-from tensorlint.mentions import dotted_name, last_name, targets_in
+from tensorlint.mentions import dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import descendants, loss_origins
-from tensorlint.rules._queries.lifetimes import is_reset, own_attribute, training_steps
+from tensorlint.rules._queries.lifetimes import (
+    is_reset,
+    is_set_up_only,
+    own_attribute,
+    training_steps,
+)
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail
@@ -176,7 +181,7 @@ def check_kept_total(event: Assigned, review: Review) -> Iterator[Report]:
     if _starts_afresh(attribute, event, review) or _is_needed(total.origin, review):
         return
     # A state that is reset between sequences, like a neuron's potential, is meant to have a graph.
-    if entry in review.memo(training_steps) or not is_reset(attribute, *source.body):
+    if entry in review.memo(training_steps) or is_set_up_only(attribute, event.holder, source):
         if entry.node.name != "__init__":
             yield _kept(event, total, _TOTAL)
 
@@ -222,6 +227,10 @@ def _steps(context: Context, review: Review) -> list[Pass]:
         for run in context.loops
         if getattr(run.iterable, "library", "").endswith("DataLoader")
         or run in review.memo(_backward_passes)
+        or (
+            isinstance(loop := run.site.node, ir.For)
+            and conventions.LOADER.fits_any(names_in(loop.iterable))
+        )
     ]
 
 

@@ -31,13 +31,14 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const
-from tensorlint.mentions import dotted_name
+from tensorlint.mentions import dotted_name, imported_packages
 from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._fixes.remedies import assign_result
 from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.nesting import code_around
 from tensorlint.rules._queries.trails import spelling
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
@@ -52,8 +53,14 @@ _COPYING = frozenset(
         for name in ("convert", "resize", "crop", "rotate", "transpose")
     }
 )
-# A batch of a tokenizer or of a graph library moves in place, and is indexed and given to a model.
-_PROVES_NOTHING = frozenset({"cast", "getitem", "setitem", "model", "clone", "detach", "numpy"})
+# Whatever has these methods, be it a tensor or an array, they leave it as it is.
+_NEVER_IN_PLACE = frozenset(
+    {"reshape", "transpose", "permute", "squeeze", "unsqueeze", "masked_fill", "clamp"}
+)
+_STATELESS = ("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid", "softmax", "dropout")
+# The batches of these libraries move in place, and are then indexed or given to a model.
+_HAVE_BATCH_OBJECTS = frozenset({"transformers", "torch_geometric"})
+_PROVES_NOTHING = frozenset({"cast", "getitem", "setitem", "clone", "detach", "numpy"})
 _TIMERS = frozenset({"perf_counter", "timeit", "synchronize", "record", "profile"})
 
 
@@ -74,7 +81,8 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     if operand is None or not isinstance(receiver, Tensor) or not _is_pure(made):
         return
     evidence = []
-    if not receiver.is_torch and made.name not in _COPYING:
+    is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None
+    if not receiver.is_torch and not is_sure:
         use = _use_as_tensor(operand, made, review)
         if use is None:
             return
@@ -97,9 +105,16 @@ def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applie
     name, call = dotted_name(operand), dropped.site.caller
     if not name or dropped.key != "cast" or dropped.context.function is None:
         return None
+    has_fields = any(
+        isinstance(node, ir.Attribute | ir.Subscript) and dotted_name(node.value) == name
+        for node in code_around(dropped)
+        if node.start != operand.start
+    )
+    may_be_batch = has_fields or imported_packages(review.source) & _HAVE_BATCH_OBJECTS
     for other in review.of(Applied):
         if other.context.function is dropped.context.function and other.site.caller is call:
-            if other.key not in _PROVES_NOTHING and other.name.startswith("torch."):
+            is_model = other.key == "model" and not may_be_batch
+            if is_model or (other.key not in _PROVES_NOTHING and other.name.startswith("torch.")):
                 if any(dotted_name(node) == name for node, _ in written_operands(other)):
                     return other
     return None
@@ -119,8 +134,10 @@ def _unchanged(made: Applied) -> Mistake | None:
 
 def _is_pure(made: Applied) -> bool:
     in_place = made.args.get("inplace") or made.arguments.keywords.get("inplace", Const(False))
-    if not isinstance(in_place, Const) or in_place.value or made.mutated or made.layer:
+    if not isinstance(in_place, Const) or in_place.value or made.mutated:
         return False
+    if made.layer is not None:
+        return made.key in _STATELESS and made.context.module is not None
     if made.name in _COPYING or isinstance(made.site.node, ir.BinOp):
         # A script exported from a notebook is full of expressions that were there to be shown.
         is_known = made.name in _COPYING or (made.key in _ARITHMETIC and "torch" in made.name)
@@ -139,7 +156,7 @@ def _operand(made: Applied) -> ir.Expr | None:
         operand = node.left
     elif not isinstance(node, ir.Call):
         return None
-    elif not made.name.startswith("torch.Tensor.") and made.name not in _COPYING:
+    elif made.layer or (not made.name.startswith("torch.Tensor.") and made.name not in _COPYING):
         operand = node.args[0] if node.args else None
     else:
         operand = node

@@ -52,6 +52,7 @@ _SHAPE_KEEPING = frozenset(
 _ELEMENTWISE = frozenset(
     {"relu", "dropout", "tanh", "sigmoid", "gelu", "cast", "contiguous", "detach"}
 )
+_BINARY_LOSSES = ("binary_cross_entropy", "binary_cross_entropy_with_logits")
 _ADDS_AN_AXIS = ("unsqueeze", "stack")
 
 
@@ -139,6 +140,11 @@ def _onward(squeeze: Origin, rank: int, review: Review) -> Iterator[tuple[Origin
 def _needs_more_axes(step: Origin, rank: int) -> bool:
     if step.op in ("batch_norm", "cross_entropy", "nll_loss"):
         return rank < 2 and step.arguments.get("input") is step.inputs[0] and rank > 0
+    if rank == 0 and step.op in _BINARY_LOSSES:  # they need a target of the very same shape
+        target = step.arguments.get("target")
+        return isinstance(target, Tensor) and shapes.least_rank(target.shape) > 0
+    if step.op == "cat" and rank == 0:
+        return True
     given = (step.arguments.get(name) for name in ("dim", "dim0", "dim1"))
     axes = [axis.value for axis in given if isinstance(axis, Const) and type(axis.value) is int]
     return any(axis >= max(rank + (step.op in _ADDS_AN_AXIS), 1) for axis in axes)

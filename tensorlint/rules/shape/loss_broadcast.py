@@ -39,6 +39,7 @@ RULE = Rule("TNS502", "loss-broadcast", guard=True)
 _DELIBERATE = frozenset(
     {"unsqueeze", "getitem", "transpose", "permute", "view", "reshape", "expand"}
 )
+_REDUCTIONS = frozenset({"max", "min", "amax", "amin", "sum", "mean", "logsumexp"})
 _SOURCES = _DELIBERATE | {"linear"}
 
 
@@ -113,6 +114,10 @@ def _is_width_of_a_layer(tensor: Tensor) -> bool:
 def _has_stray_axis(column: Tensor, row: Tensor) -> bool:
     """Whether `column` is `row`'s shape with an axis of size 1 after the batch axis."""
     flat = shapes.ranked(row.shape)
+    if flat is None and _is_one_for_each_sample(row):
+        if column.shape[-1:] == (1,) and isinstance(column.shape[0], Gap):
+            return len(column.shape) == 2 and _is_width_of_a_layer(column)
+        flat = shapes.of_rank(1)
     if flat and len(flat) == 1 and column.shape[1:2] == (1,) and isinstance(column.shape[-1], Gap):
         return flat[0] != 1 and column.shape[0] != 1  # reduced over axis 1 with `keepdim`
     if not flat or flat[0] == 1 or len(column.shape) != len(flat) + 1 or column.shape[1] != 1:
@@ -121,6 +126,22 @@ def _has_stray_axis(column: Tensor, row: Tensor) -> bool:
         return len(flat) == 1  # a batch axis is assumed
     others = shapes.ranked((column.shape[0], *column.shape[2:]))
     return others is not None and others[0] != 1 and not any(map(sizes.differ, others, flat))
+
+
+def _is_one_for_each_sample(tensor: Tensor) -> bool:
+    """A layer's `[..., k]` less its last axis, as from `q.max(1)[0]`, is taken to be a vector."""
+    maker = producer(tensor, frozenset({"detach", "cast", "neg", "clone"}))
+    if maker is None or not maker.inputs:
+        return False
+    if maker.op != "log_prob":
+        axis, kept = (getattr(maker.arguments.get(n), "value", None) for n in ("dim", "keepdim"))
+        if maker.op not in _REDUCTIONS or axis not in (1, -1) or kept is not False:
+            return False
+    elif ".Categorical." not in maker.name:
+        return False
+    scores = maker.inputs[0]
+    is_flat = isinstance(scores, Tensor) and len(scores.shape) == 2
+    return is_flat and isinstance(scores, Tensor) and _is_width_of_a_layer(scores)
 
 
 def _is_an_error_term(event: Applied, review: Review) -> bool:
