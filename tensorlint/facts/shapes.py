@@ -153,7 +153,7 @@ def expose(shape: Shape, strides: Strides, indices: Sequence[int]) -> tuple[Shap
         Gap(gap.key, gap.front + front, gap.back + back),
         *(gap.axis(index) for index in range(-back, 0)),
     )
-    return _replace_gap(shape, strides, at, parts)
+    return replace_gap(shape, strides, at, parts)
 
 
 def with_rank(shape: Shape, strides: Strides, count: int) -> tuple[Shape, Strides] | None:
@@ -165,10 +165,10 @@ def with_rank(shape: Shape, strides: Strides, count: int) -> tuple[Shape, Stride
     if missing < 0:
         return None
     gap = cast(Gap, shape[at])
-    return _replace_gap(shape, strides, at, tuple(gap.axis(index) for index in range(missing)))
+    return replace_gap(shape, strides, at, tuple(gap.axis(index) for index in range(missing)))
 
 
-def _replace_gap(shape: Shape, strides: Strides, at: int, parts: Shape) -> tuple[Shape, Strides]:
+def replace_gap(shape: Shape, strides: Strides, at: int, parts: Shape) -> tuple[Shape, Strides]:
     if isinstance(strides, tuple):
         key, count = cast(Gap, shape[at]).elements_key, elements(parts)
         known = [sizes.substitute(stride, key, count) for stride in strides]

@@ -87,7 +87,7 @@ def _set_mode(vm: Machine, name: str, arguments: Arguments, site: Site) -> None:
 
 
 def _turn_off(vm: Machine, holder: Instance, slot: str, site: Site) -> None:
-    if holder.get(slot) is not None:
+    if any(switch.change.is_on for switch in _switches(vm, holder, slot)):
         vm.heap.store(holder, slot, _Switch(vm, site, False))
 
 
@@ -105,11 +105,12 @@ def _latest(vm: Machine, holder: Instance, slot: str) -> Switched | None:
 
 
 def _scaled_at(vm: Machine) -> Site | None:
-    """The latest `backward`, if it is sure to have been scaled and nothing has undone that."""
+    """The latest scaled `backward`, unless it is undone or a condition keeps the two apart."""
     change = _latest(vm, vm.gradients, _SCALED)
-    if change is None or not change.is_on or not encloses(change.context.branch, vm.context.branch):
+    if change is None or not change.is_on:
         return None
-    return change.site
+    there, here = change.context.branch, vm.context.branch
+    return change.site if encloses(there, here) or encloses(here, there) else None
 
 
 def _parameters(optimizer: Value | None) -> tuple[Value, ...]:

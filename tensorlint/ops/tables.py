@@ -24,6 +24,8 @@ _FOLDERS = {
     "seaborn": ("science",),
     "sklearn": ("science",),
     "scipy": ("science", "imaging"),
+    "soundfile": ("science",),
+    "nibabel": ("science",),
     "einops": ("einops",),
 }
 

@@ -35,7 +35,18 @@ MODULES = {
     **{name: f"sklearn.{name}" for name in ("metrics", "datasets", "cluster", "decomposition")},
     **{name: f"sklearn.{name}" for name in ("preprocessing", "model_selection", "utils")},
 }
-OPTIONAL = ("seaborn", "skimage", "imageio", "decord", "mediapy", "mmcv", "moviepy", "skvideo")
+OPTIONAL = (
+    "soundfile",
+    "nibabel",
+    "seaborn",
+    "skimage",
+    "imageio",
+    "decord",
+    "mediapy",
+    "mmcv",
+    "moviepy",
+    "skvideo",
+)
 LIBRARIES = ("numpy", "pandas", "PIL", "scipy")
 # Types that stand for objects with no public name, and members that only a series has.
 STAND_INS = (

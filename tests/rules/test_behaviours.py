@@ -167,6 +167,59 @@ CASES = {
                 shown = []
                 shown.append(loss)
     """,
+    "einsum lays its result out as a batched product": """
+        def attend(scores: torch.Tensor, values: torch.Tensor):
+            b, h, l, _ = scores.shape
+            kept = torch.einsum("bhls,bshd->bhld", scores, values).view(b, h, -1)
+            return torch.einsum("bhls,bshd->blhd", scores, values).view(b, l, -1)  # expect: TNS101
+    """,
+    "scores shifted by one step cannot be flattened by a view": """
+        def shifted(scores: torch.Tensor):
+            whole = scores[1:].view(-1, scores.size(-1))
+            return scores[:, :-1].view(-1, scores.size(-1))  # expect: TNS101
+    """,
+    "heads are split off by a reshape alone": """
+        def split(x: torch.Tensor, heads: int, width: int):
+            b, t, _ = x.shape
+            right = x.view(b, t, heads, width).transpose(1, 2)
+            return x.view(b, heads, t, width)  # expect: TNS105
+    """,
+    "a greatest value for each sample against a gathered column": """
+        class Values(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(4, 3)
+            def forward(self, x, actions):
+                q = self.head(x).gather(1, actions.long().unsqueeze(1))
+                right = F.mse_loss(q, self.head(x).max(1, keepdim=True)[0])
+                return F.mse_loss(q, self.head(x).max(1)[0])  # expect: TNS502
+    """,
+    "sound, scans and added noise are float64": """
+        import nibabel, soundfile
+        def load(path, x):
+            net = nn.Linear(4, 2)
+            a = net(torch.from_numpy(soundfile.read(path, dtype="float32")[0]))
+            b = net(torch.from_numpy(soundfile.read(path)[0]))  # expect: TNS302
+            c = net(torch.from_numpy(nibabel.load(path).get_fdata()))  # expect: TNS302
+            d = net(torch.from_numpy(x + np.random.normal(0, 1, x.shape)))  # expect: TNS302
+    """,
+    "gradients that one arm scales are clipped": """
+        def step(loss, weights, scaler, optimizer, amp):
+            scaler.scale(loss).backward() if amp else loss.backward()
+            nn.utils.clip_grad_norm_(weights, 1)  # expect: TNS602
+            if amp:
+                scaler.unscale_(optimizer)
+            else:
+                nn.utils.clip_grad_norm_(weights, 1)
+            nn.utils.clip_grad_norm_(weights, 1)
+    """,
+    "a flipped order indexes a tensor": """
+        def best_first(x: torch.Tensor, scores, picture, names):
+            a = torch.tensor(names[::-1]), torch.from_numpy(picture[:, ::-1].copy())
+            b = torch.from_numpy(picture[:, ::-1])  # expect: TNS102
+            order = scores.argsort()[::-1]
+            return x[order.copy()], x[order]  # expect: TNS102
+    """,
     "a running average keeps its graph, unless it is a state that is reset": """
         class Average:
             def __init__(self, model: nn.Module):

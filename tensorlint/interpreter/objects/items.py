@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import is_bare_argument, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance
@@ -39,6 +40,10 @@ from tensorlint.ops import tables
 
 
 def read(vm: State, value: Value, index: Value, site: Site) -> Value:
+    if type(index) is not Const and _shows_an_array(value, index):
+        array = Tensor(Kind.NUMPY, device=CPU, grad=False)
+        array.origin = value.origin
+        value = array
     if isinstance(value, Unknown):
         if value.role is Role.FOREIGN or not _is_array_index(index):
             return unknown_part(value, key_of(index))
@@ -69,6 +74,19 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
     if isinstance(value, External | Class) and not isinstance(index, Const):
         return value  # a generic type
     return Scalar("str") if isinstance(value, Const | Scalar) else Unknown("an item")
+
+
+def _shows_an_array(value: Value, index: Value) -> bool:
+    """No tensor takes a negative step. No list takes `[:, ::-1]`, or comes from `argsort`."""
+    is_maybe = isinstance(value, Tensor) and value.kind is Kind.MAYBE
+    if not is_maybe and (not isinstance(value, Unknown) or value.role is Role.FOREIGN):
+        return False
+    parts = (index.items or ()) if isinstance(index, Seq) else (index,)
+    steps = (part.step for part in parts if isinstance(part, SliceValue))
+    if not any(isinstance(step, Const) and step.value == -1 for step in steps):
+        return False
+    is_order = value.origin is not None and value.origin.name.endswith(".argsort")
+    return is_maybe or is_order or isinstance(index, Seq)
 
 
 def _is_array_index(index: Value) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from itertools import islice
 
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import CPU, Device, device_of
@@ -11,21 +10,11 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.ops.call import Call
+from tensorlint.ops.facets.ranks import is_made_with_axes
 
 Facet = Callable[[Call], Device | None]
 
 _HAS_AXES = Evidence(Basis.USUAL_CASE, "the CPU tensor has an axis; a 0-dim one may mix")
-# Hardly anybody asks these for a single number.
-_MAKE_AXES = frozenset(
-    {"zeros", "ones", "empty", "full", "rand", "randn", "randint", "normal", "uniform", "random"}
-    | {"from_numpy", "expand", "repeat", "view", "reshape", "cat", "stack", "transpose"}
-)
-_KEEP_AXES = frozenset(
-    {"cast", "clone", "contiguous", "detach", "add", "sub", "mul", "div", "neg", "pow", "tensor"}
-    | {"exp", "log", "sqrt", "abs", "clamp", "lt", "le", "gt", "ge", "eq", "ne", "leaf", "floor"}
-    | {"normal_", "uniform_", "bernoulli_", "bernoulli", "fill", "zero", "setitem"}
-)
-_FURTHEST_MAKER = 12
 
 
 def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> Device | None:
@@ -48,7 +37,7 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
     if accelerated is None:
         return on_cpu.device if on_cpu else None if any_unknown else any_cpu
     assumed = None
-    if on_cpu is None and unranked is not None and _is_made_with_axes(unranked):
+    if on_cpu is None and unranked is not None and is_made_with_axes(unranked):
         on_cpu, assumed = unranked, _HAS_AXES
     if on_cpu is None:
         return accelerated.device
@@ -56,21 +45,6 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
         return None
     detail = f"gets one tensor on cpu and one on {accelerated.device}"
     raise Failure(Fault.DEVICE, detail, on_cpu, accelerated, assumed=assumed)
-
-
-def _is_made_with_axes(tensor: Tensor) -> bool:
-    """`torch.ones(size)` and `from_numpy(data)` are; `torch.tensor(rate)` may be 0-dim."""
-    pending = [tensor]
-    for value in islice(pending, _FURTHEST_MAKER):
-        origin = value.origin
-        if origin is None or not value.shape:
-            continue
-        is_legacy = origin.op == "tensor" and origin.name.endswith("Tensor")  # it takes no number
-        if is_legacy or origin.op in _MAKE_AXES:
-            return True
-        if origin.op in _KEEP_AXES:
-            pending += (each for each in origin.inputs if isinstance(each, Tensor))
-    return False
 
 
 def on_cpu(call: Call) -> Device:

@@ -41,6 +41,7 @@ def with_rank(tensor: Tensor, count: int) -> Tensor:
 
 
 def view(tensor: Tensor, target: Shape | None) -> Tensor:
+    tensor = _with_last_axis(tensor, target)
     shape = shapes.unknown() if target is None else shaping.resolve(tensor, target)
     strides = view_strides(tensor.shape, tensor.strides, shape)
     if not isinstance(strides, Blocked):
@@ -49,6 +50,16 @@ def view(tensor: Tensor, target: Shape | None) -> Tensor:
         return alias(tensor, shape, None)
     detail = f"cannot make {show(target)} out of non-contiguous {show(tensor.shape)}"
     raise Failure(Fault.VIEW, detail, tensor, assumed=None if strides.certain else UNRELATED_SIZES)
+
+
+def _with_last_axis(tensor: Tensor, target: Shape | None) -> Tensor:
+    """`x[:, 1:].view(-1, x.size(-1))` says that the last axis is not one of the first two."""
+    gap = tensor.shape[-1] if len(tensor.shape) > 1 else None
+    if not isinstance(gap, Gap) or not target or target[-1] != gap.axis(-1):
+        return tensor
+    parts = (Gap(gap.key, gap.front, gap.back + 1), gap.axis(-1))
+    shape, strides = shapes.replace_gap(tensor.shape, tensor.strides, len(tensor.shape) - 1, parts)
+    return tensor if tensor.strides is CONTIGUOUS else tensor.but(shape=shape, strides=strides)
 
 
 def reshape(tensor: Tensor, target: Shape | None) -> Tensor:

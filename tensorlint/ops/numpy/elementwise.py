@@ -12,6 +12,7 @@ from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Seq, ShapeValue, Value
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import bounds, dtypes
+from tensorlint.ops.facets.ranks import is_made_with_axes
 from tensorlint.ops.model import Op
 from tensorlint.ops.numpy import _types
 from tensorlint.ops.numpy._arrays import (
@@ -138,7 +139,8 @@ def _operator(inner: Rule) -> Rule:
             # A NumPy scalar lets the other operand decide: a tensor, a list to repeat, anything.
             is_scalar = isinstance(own, Tensor) and not shapes.least_rank(own.shape)
             if is_scalar and not isinstance(other, Tensor) and not is_number(other):
-                return unknown(call)
+                if not (isinstance(own, Tensor) and is_made_with_axes(own)):
+                    return unknown(call)
             if not isinstance(other, Tensor | Seq | ShapeValue) and _is_text(other):
                 return unknown(call)
         return inner(call)

@@ -9,12 +9,12 @@ from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import ANY_GPU, Device
 from tensorlint.facts.evidence import UNRELATED_SIZES, usually
 from tensorlint.facts.failure import Failure, Fault
-from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, show
+from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, Strides, show
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Seq, Unknown, Value
 from tensorlint.ops.call import Call, as_tensor
-from tensorlint.ops.facets import devices, dtypes, views
+from tensorlint.ops.facets import devices, dtypes, layouts, views
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.model import Op
 from tensorlint.ops.tensor._elementwise import through_numpy
@@ -111,6 +111,7 @@ def _einsum(call: Call) -> Tensor:
     shared = set(terms[0]) & set(terms[-1]) - set(output) - {_ELLIPSIS}
     if len(operands) == 2 and any(_is_long(terms, operands, letter) for letter in shared):
         result.dtype = dtypes.require_same(operands, call.modes, autocast=True)
+        result.strides = _as_batched_product(terms, output, result.shape)
         if any(tensor.dtype is None for tensor in operands):
             # Over an axis of size 1, it promotes instead.
             result.assumed = UNRELATED_SIZES.of(Assumed.DTYPE)
@@ -118,6 +119,20 @@ def _einsum(call: Call) -> Tensor:
         dtype = operands[0].dtype
         result.dtype = dtype if dtype and dtype.carries_grad else None
     return result
+
+
+def _as_batched_product(terms: list[str], output: str, shape: Shape) -> Strides:
+    """In memory come the axes that both operands have, then one operand's, then the other's."""
+    if _ELLIPSIS in "".join(terms) or shapes.rank(shape) != len(output) or 1 in shape:
+        return None
+    left, right = ({output.index(letter) for letter in term if letter in output} for term in terms)
+    rows, columns = sorted(left - right), sorted(right - left)
+    if rows and columns and columns[-1] < rows[0]:
+        return None  # releases differ in which comes first
+    order = [*sorted(left & right), *rows, *columns]
+    if sorted(order) != list(range(len(output))):
+        return None
+    return layouts.simplified(shape, shapes.strides_in_order(shape, order[::-1]))
 
 
 def _is_long(terms: list[str], operands: list[Tensor], letter: str) -> bool:
@@ -242,6 +257,10 @@ OPS = (
             "'b...d, b...d -> b...', f, g",
             "'...i,j->...ij', [x, tensor(n)]",
             "'ij->j', x",
+            "'bhls,bshd->blhd', tensor(2, n, 3, 4), tensor(2, 4, n, k)",
+            "'bnc,kc->nbk', tensor(2, n, 3), tensor(k, 3)",
+            "'bnc,bkc->bkn', tensor(2, n, 3), tensor(2, k, 3)",
+            "'bchw,bkc->kbwh', tensor(2, 3, n, 4), tensor(2, k, 3)",
             "'bhqd,bhkd->bhqk', tensor(2, n, 3, k), tensor(2, n, 4, k)",
         ),
     ),

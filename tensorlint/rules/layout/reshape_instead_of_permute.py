@@ -129,6 +129,8 @@ def _tied(before: Sequence[Size], after: Sequence[Size]) -> tuple[Sequence[Size]
         return (), ()
     if len(new) == 1 and len(lost) > 1 and sizes.unknowns_of(new[0]):  # `heads, c // heads` as `c`
         return before, [sizes.product(lost) if size == new[0] else size for size in after]
+    if len(lost) == 1 and len(new) > 1 and not all(type(n) is int for n in new):  # and the reverse
+        return [sizes.product(new) if size == lost[0] else size for size in before], after
     is_picture = len(before) == len(after) and len(lost) == len(new) == 2 and 3 in before
     if is_picture and all(map(sizes.unknowns_of, lost)):  # `[h, w, 3]` as `[3, 224, 224]`
         names = iter(new)

@@ -134,8 +134,9 @@ def _is_one_for_each_sample(tensor: Tensor) -> bool:
     if maker is None or not maker.inputs:
         return False
     if maker.op != "log_prob":
-        axis, kept = (getattr(maker.arguments.get(n), "value", None) for n in ("dim", "keepdim"))
-        if maker.op not in _REDUCTIONS or axis not in (1, -1) or kept is not False:
+        given = {name: getattr(value, "value", None) for name, value in maker.arguments.items()}
+        axis = given.get("dim") or given.get("other")  # `max` takes an axis or a tensor
+        if maker.op not in _REDUCTIONS or axis not in (1, -1) or given.get("keepdim") is not False:
             return False
     elif ".Categorical." not in maker.name:
         return False

@@ -1,0 +1,34 @@
+"""Whether a tensor of unknown rank may be a single number, going by what made it."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from tensorlint.facts.tensor import Tensor
+
+# Hardly anybody asks these for a single number.
+_MAKE_AXES = frozenset(
+    {"zeros", "ones", "empty", "full", "rand", "randn", "randint", "normal", "uniform", "random"}
+    | {"from_numpy", "expand", "repeat", "view", "reshape", "cat", "stack", "transpose"}
+)
+_KEEP_AXES = frozenset(
+    {"cast", "clone", "contiguous", "detach", "add", "sub", "mul", "div", "neg", "pow", "tensor"}
+    | {"exp", "log", "sqrt", "abs", "clamp", "lt", "le", "gt", "ge", "eq", "ne", "leaf", "floor"}
+    | {"normal_", "uniform_", "bernoulli_", "bernoulli", "fill", "zero", "setitem"}
+)
+_FURTHEST_MAKER = 12
+
+
+def is_made_with_axes(tensor: Tensor) -> bool:
+    """`torch.ones(size)` and `from_numpy(data)` are; `torch.tensor(rate)` may be 0-dim."""
+    pending = [tensor]
+    for value in islice(pending, _FURTHEST_MAKER):
+        origin = value.origin
+        if origin is None or not value.shape:
+            continue
+        is_legacy = origin.op == "tensor" and origin.name.endswith("Tensor")  # it takes no number
+        if is_legacy or origin.op in _MAKE_AXES:
+            return True
+        if origin.op in _KEEP_AXES:
+            pending += (each for each in origin.inputs if isinstance(each, Tensor))
+    return False
