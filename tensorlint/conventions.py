@@ -72,7 +72,6 @@ OPTIMIZER = Convention(
     "opt opts optim optims optimizer optimizers optimiser",
     unless=Convention("lr sched scheduler schedulers"),
 )
-LOADER = Convention("loader dataloader trainloader testloader valloader", "last")
 SCALER = Convention("scaler")
 LOSS = Convention("loss losses criterion")
 LOSS_FUNCTION = Convention(
@@ -134,6 +133,9 @@ ONLY_LOOKS = Convention(  # it changes nothing that it is given
 CONVERTS = Convention(  # its result may have left the GPU, the graph or torch
     "cpu numpy np host item tolist list detach data no_grad to gather pil image im postprocess "
     "post_process predict decode"
+)
+CHECKPOINTS = Convention(  # it computes the same, and saves memory
+    "checkpoint checkpoint_seq checkpoint_sequential gradient_checkpointing_func", "whole"
 )
 FREEZES = Convention("freeze unfreeze")
 SWITCHES_MODES = Convention(  # as a decorator

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +30,6 @@ _TORCH_ERRORS = frozenset(
     {"Exception", "BaseException"}
     | {f"{kind}Error" for kind in ("Runtime", "Type", "Value", "Index", "Attribute")}
 )
-_CHECKPOINTS = re.compile(r"checkpoint(_seq|_sequential)?|_gradient_checkpointing_func")
 
 
 def _expression(vm: State, node: ir.ExprStmt) -> bool:
@@ -164,7 +162,7 @@ def _only_adds_checkpointing(vm: State, node: ir.If) -> bool:
     if len(node.body) != 1 or not node.orelse:
         return False
     call = getattr(node.body[0], "value", None)
-    is_call = isinstance(call, ir.Call) and _CHECKPOINTS.fullmatch(last_name(call.func))
+    is_call = isinstance(call, ir.Call) and conventions.CHECKPOINTS.fits(last_name(call.func))
     return bool(is_call) and conventions.ASKS_CHECKPOINTING.fits_any(names_in(node.test))
 
 

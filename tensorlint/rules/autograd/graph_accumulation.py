@@ -59,10 +59,11 @@ _RUNNING = frozenset({"add", "mul", "div", JOIN})
 
 @RULE.on(Applied, "add")
 def check_sum(event: Applied, review: Review) -> Iterator[Report]:
-    total, steps = event.result, _steps(event.context, review)
-    if not steps or not isinstance(total, Tensor) or not total.grad or total.origin is None:
+    total = event.result
+    if not isinstance(total, Tensor) or not total.grad or total.origin is None:
         return
-    if event.site.source is not review.source:
+    steps = _steps(event.context, review)
+    if not steps or event.site.source is not review.source:
         return  # a library's trainer is judged in its own file, not once for each script
     operands = total.origin.inputs
     carried = [value for value in operands if _survived(value, steps, review)]

@@ -37,7 +37,7 @@ put in evaluation mode only to be trained in it.
 from collections.abc import Iterator
 from itertools import takewhile
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass, Repeated, Switched
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
@@ -140,7 +140,7 @@ def _is_other_model(event: Event, module: Value, review: Review) -> bool:
     if not isinstance(event, Called) or event.name != MODULE_CALL or event.context.module:
         return False
     other = event.arguments.get(0)
-    is_loss = isinstance(other, Instance) and other.class_name.endswith("Loss")
+    is_loss = isinstance(other, Instance) and conventions.LOSS_FUNCTION.fits(other.class_name)
     return other is not module and not is_loss and _trains(event, review)
 
 

@@ -67,7 +67,7 @@ def check_by_name(event: Called, review: Review) -> Iterator[Report]:
         is_own_loop = function.node.start < run.site.node.start < function.node.end
         # A method of this name is often a framework's hook, called with grad mode off.
         if is_own_loop and function.owner is None and isinstance(module, Instance):
-            is_loss = module.class_name.endswith("Loss")
+            is_loss = conventions.LOSS_FUNCTION.fits(module.class_name)
             if not is_loss and _is_wasted(event, [run], review):
                 yield _report(event, [])
 
