@@ -10,15 +10,24 @@ import torch
 from torch import Tensor
 
 from runtime_guard._checks import lineage
-from runtime_guard._checks.non_finite import HALF_HINT, SMALLEST_HALF
+from runtime_guard._checks.non_finite import HALF_HINT
 from runtime_guard._core import ops
 from runtime_guard._core.call import After, Call
 from runtime_guard._core.facts import Facts, dtype_name, number
 from runtime_guard._core.records import ensure_record, facts_of, is_blank
-from runtime_guard._core.values import FLOATS, INTEGERS, Measure, extent, measure, peak
+from runtime_guard._core.values import (
+    FLOATS,
+    INTEGERS,
+    OVERFLOWS_HALF,
+    VANISHES_IN_HALF,
+    Measure,
+    extent,
+    measure,
+    peak,
+    pieces,
+)
 
 _EXACT_UP_TO = {torch.bfloat16: 2**8, torch.float16: 2**11, torch.float32: 2**24}
-_OVERFLOWS_HALF = 65520
 _LONGEST_LIST = 4096
 _FEW = 16  # a computed tensor this small can lie within [-1, 1] by chance
 _COUNTING = ("sum", "count_nonzero")  # a count that is off by a rounding is still a good count
@@ -65,6 +74,8 @@ def _compare(call: Call, result: Any) -> None:
         return
     if not values.numel() or is_blank(source):
         return
+    if source.dtype in FLOATS and target.dtype in INTEGERS and not source.is_cpu:
+        call.session.ledger.has_integer_cast = True
     facts = facts_of(source)
     question = ask(values, target.dtype, call.own and not drops_gradient, facts)
     if question is None:
@@ -144,7 +155,7 @@ def _to_integer(values: Tensor, dtype: torch.dtype, is_own: bool, facts: Facts) 
     limits, name = torch.iinfo(dtype), dtype_name(dtype)
     enough = _FEW if facts.made and facts.made.op.family in ("mul", "div", "add", "sub") else 2
     may_collapse = is_own and values.is_floating_point() and values.numel() >= enough
-    fraction = measure(values.frac().abs().max()) if may_collapse else 0.0
+    fraction = _largest_fraction(values) if may_collapse else 0.0
 
     def read(numbers: list[float]) -> tuple[str, str] | None:
         low, high, fraction = numbers
@@ -164,12 +175,16 @@ def _to_integer(values: Tensor, dtype: torch.dtype, is_own: bool, facts: Facts) 
     return [*extent(values), fraction], read
 
 
+def _largest_fraction(values: Tensor) -> Measure:
+    return peak(torch.stack([piece.frac().abs_().max() for piece in pieces(values)]))
+
+
 def _to_half(values: Tensor, dtype: torch.dtype, is_own: bool, facts: Facts) -> _Question | None:
     def read(numbers: list[float]) -> tuple[str, str] | None:
         (largest,) = numbers
-        if 0 < largest <= SMALLEST_HALF / 2:
+        if 0 < largest <= VANISHES_IN_HALF:
             return f"{largest:g} is 0 in float16", HALF_HINT
-        if _OVERFLOWS_HALF <= largest < torch.finfo(torch.float32).max:
+        if OVERFLOWS_HALF <= largest < torch.finfo(torch.float32).max:
             return f"{number(largest)} overflows float16, whose largest value is 65504", HALF_HINT
         return None
 
@@ -182,13 +197,19 @@ def _to_float(values: Tensor, dtype: torch.dtype, is_own: bool, facts: Facts) ->
     exact = _EXACT_UP_TO[dtype]
     if values.is_cpu and all(abs(float(end)) <= exact for end in extent(values)):
         return None
-    changed = values.to(dtype).to(values.dtype) != values
-    if values.is_floating_point():
-        changed &= (values.frac() == 0).all() & (values.abs() < 2**53)
-    lost = values * changed
+    counts: list[Tensor] = []
+    losses: list[Tensor] = []
+    for piece in pieces(values):
+        changed = piece.to(dtype).to(piece.dtype) != piece
+        counts.append(changed.count_nonzero())
+        losses += torch.aminmax(piece * changed)
+    count, ends = measure(torch.stack(counts).sum()), torch.stack(losses)
+    wholeness = (_largest_fraction(values), peak(values)) if values.dtype in FLOATS else (0, 0)
 
     def read(numbers: list[float]) -> tuple[str, str] | None:
-        count, low, high = numbers
+        count, low, high, fraction, largest = numbers
+        if fraction or not largest < 2**53:
+            return None  # they were no integers
         example = high if high >= -low else low
         if not count or abs(example) > torch.finfo(dtype).max:
             return None  # an overflow is TNS601
@@ -199,4 +220,4 @@ def _to_float(values: Tensor, dtype: torch.dtype, is_own: bool, facts: Facts) ->
         )
         return message, "keep them as integers, or subtract an offset before the cast"
 
-    return [measure(changed.sum()), *extent(lost)], read
+    return [count, *extent(ends), *wholeness], read

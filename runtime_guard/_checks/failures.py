@@ -25,6 +25,7 @@ from runtime_guard._core.records import Cut, Kind, facts_of, record_of
 from runtime_guard._core.session import Session
 from runtime_guard._core.signals import is_from_handler
 from runtime_guard._core.sites import LIBRARY, OWNERS, TORCH, USER, Site, site_at
+from runtime_guard._core.values import is_device_failure
 from runtime_guard._report.log import Entry, Log, make_finding
 
 _PREFIX = "tensorlint: "
@@ -104,6 +105,9 @@ class _Failure(NamedTuple):
 
 def explain(call: Call, error: Exception) -> None:
     if not _is_unexplained(error):
+        return
+    if is_device_failure(error):  # of an earlier kernel, which this op merely ran into
+        call.session.fault(error)
         return
     operands = roots_of(call) if call.op.name in ops.BACKWARD else call.tensors
     failure = _Failure(str(call.op), call.site, running_module(), operands, _may_be_handled())

@@ -17,7 +17,17 @@ from runtime_guard._core.records import ensure_record, facts_of, is_blank, recor
 from runtime_guard._core.sites import Site
 from runtime_guard._core.spot import Spot
 from runtime_guard._core.state import Contagion
-from runtime_guard._core.values import FLOATS, Measure, measure, peak, plain, rough_peak
+from runtime_guard._core.values import (
+    FLOATS,
+    VANISHES_IN_HALF,
+    Measure,
+    fills_storage,
+    is_wrapper,
+    measure,
+    peak,
+    plain,
+    rough_peak,
+)
 
 # They move or choose values, or return uninitialised memory.
 HARMLESS = frozenset(
@@ -29,15 +39,11 @@ HARMLESS = frozenset(
     from_numpy frombuffer from_file rand randn uniform normal triu tril flip roll amax amin max min
     """.split()  # noqa: SIM905
 )
-UPDATES = frozenset(
-    "sgd adam adamw adamax nadam radam adagrad adadelta rmsprop rprop asgd".split()  # noqa: SIM905
-)
 TAKE_EPSILON = frozenset({"add", "clamp", "clamp_min", "clip"})
 
 HALF_HINT = "compute this in float32, or use bfloat16, which has float32's range"
 _SINGULAR_HINT = "keep the operand inside the op's domain, with `clamp` or a small epsilon"
 _SINGULAR = frozenset({"div", "rdiv", "reciprocal", "rsqrt", "log", "log2", "log10", "log1p"})
-SMALLEST_HALF = 2.0**-24
 
 
 class _Suspect(NamedTuple):
@@ -121,7 +127,8 @@ def _judge(
             _remember(call, output, made)
     elif math.isfinite(made):
         return
-    if overwritten is None and output is not None and shares_memory(output, operands[0]):
+    is_written = overwritten is not None or call.kwargs.get("out") is not None
+    if not is_written and output is not None and shares_memory(output, operands[0]):
         return  # a view makes no values, though a collective may be changing them
     arguments = (*call.args, *call.kwargs.values())
     if any(isinstance(value, float) and not math.isfinite(value) for value in arguments):
@@ -216,7 +223,8 @@ def _operand_peak(call: Call, tensor: Tensor) -> Measure | None:
         return None
     record = record_of(tensor)
     if record is not None and record.peak is not None and record.peak[0] == _stamp(call, tensor):
-        return record.peak[1]
+        if fills_storage(values):  # a slice is judged by its own elements
+            return record.peak[1]
     found = peak(values)
     if isinstance(found, Tensor):
         _remember(call, tensor, found)
@@ -225,12 +233,13 @@ def _operand_peak(call: Call, tensor: Tensor) -> Measure | None:
 
 def _remember(call: Call, tensor: Tensor, found: Tensor) -> None:
     """Spare the device a second probe, where this one covers the whole storage."""
-    if tensor.numel() * tensor.element_size() == tensor.untyped_storage().nbytes():
+    if not is_wrapper(tensor) and fills_storage(tensor):
         ensure_record(tensor).peak = _stamp(call, tensor), found
 
 
-def _stamp(call: Call, tensor: Tensor) -> tuple[int, int]:
-    return call.session.ledger.window, 0 if tensor.is_inference() else tensor._version
+def _stamp(call: Call, tensor: Tensor) -> object:
+    version = 0 if tensor.is_inference() else tensor._version
+    return call.session.ledger.window, version, tensor.dtype
 
 
 def _is_mask(tensor: Tensor) -> bool:
@@ -249,7 +258,7 @@ def check_epsilon(call: Call) -> After | None:
     if not call.values or not call.tensors or call.tensors[0].dtype is not torch.half:
         return None
     arguments = (*call.args, *call.kwargs.values())
-    tiny = [v for v in arguments if isinstance(v, float) and 0 < v <= SMALLEST_HALF / 2]
+    tiny = [v for v in arguments if isinstance(v, float) and 0 < v <= VANISHES_IN_HALF]
     return partial(_inspect_epsilon, epsilon=tiny[0]) if tiny else None
 
 

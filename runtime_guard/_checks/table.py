@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from runtime_guard._checks import (
+    asserts,
     backward,
     broadcast,
     casts,
@@ -34,10 +35,11 @@ def checks_for(op: ops.Op) -> tuple[Check, ...]:
         return (lineage.note_escape,)
     if name in ops.BACKWARD:
         return gradient.check_backward, backward.check
-    if name in non_finite.UPDATES:
+    if name in ops.UPDATES:
         return (non_finite.check_update,)
     writes = name in ("copy", "__setitem__")
     table: list[tuple[bool, Check]] = [
+        (name in asserts.ASSERTING, asserts.secure_measures),
         (True, lineage.follow),
         (name in ops.CONSTRUCTORS, lineage.note_rebuilding),
         (name in ("add", "sub", "rsub", "stack"), gradient.check_terms),

@@ -45,6 +45,7 @@ MOVES = CASTS | _names("cpu cuda pin_memory clone contiguous")
 CONSTRUCTORS = _names("tensor as_tensor asarray new_tensor from_numpy")
 TO_PYTHON = _names("item tolist numpy __array__ __float__")
 BACKWARD = _names("backward grad")
+UPDATES = _names("sgd adam adamw adamax nadam radam adagrad adadelta rmsprop rprop asgd")
 COMPARISONS = _names("eq ne lt le gt ge greater less isclose bool")
 # Their integer operands choose elements, and are no part of the result's value.
 INDEXING = _names("""

@@ -72,9 +72,10 @@ class Record:
     carried: tuple[Cut, ...] = ()  # cuts that matter if this value reaches a loss
     posed: dict[torch.Size, Site | None] | None = None  # shapes given an axis on purpose
     spread: Spread | None = None
-    peak: tuple[tuple[int, int], Measure] | None = None  # with the window and version it holds for
+    peak: tuple[object, Measure] | None = None  # of the whole memory, and for when it holds
     is_mask = False
     is_blank = False  # allocated, and not seen to be written since
+    is_tallied = False  # the precision report has seen all its values
     grad_read = False
     spent = False  # a loss that has been backpropagated
 

@@ -6,13 +6,15 @@ import contextlib
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 
 from runtime_guard._core.errors import GuardError
+from runtime_guard._core.ledger import Ledger
 from runtime_guard._core.signals import pass_on
 from runtime_guard._core.state import Contagion, Cuts
-from runtime_guard._core.values import Ledger
+from runtime_guard._core.values import is_device_failure
 from runtime_guard._report.log import Log
 
 
@@ -21,10 +23,17 @@ class Session:
         self._faults: set[tuple[str, int | None]] = set()
         self.log = log
         self.has_watched = False
-        self.restart()
+        self.observer: Callable[[Any], Any] | None = None  # one more check, for every op
+        self._inherited: list[object] = []
+        self._begin()
 
     def restart(self) -> None:
         """Begin afresh, as a forked child must: it may not touch its parent's device."""
+        self._inherited += self.ledger, self.observer  # even freeing their tensors would
+        self.observer = None
+        self._begin()
+
+    def _begin(self) -> None:
         self.ledger = Ledger(self.fault)
         self.cuts = Cuts()
         self.contagion = Contagion()
@@ -61,6 +70,11 @@ class Session:
 
     def fault(self, error: Exception) -> None:
         pass_on(error)
+        if is_device_failure(error):
+            with torch._C.DisableTorchFunction():
+                self.ledger.settle()  # now, as torch may abort the process before the guard ends
+            self.log.fail("a kernel ended the device's context; later values were not checked")
+            return
         self.log.skipped["checks that failed inside the guard"] += 1
         where = traceback.extract_tb(error.__traceback__)[-1]
         if (where.filename, where.lineno) not in self._faults:

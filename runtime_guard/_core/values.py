@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import torch
 
-from runtime_guard._core.errors import GuardError
+from runtime_guard._core import placement
 from runtime_guard._core.signals import pass_on
 
 # A number at once on the CPU; elsewhere a 0-dim tensor that stays there until the queue is read.
 Measure = float | torch.Tensor
-Verdict = Callable[[list[float]], None]
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 INTEGERS = frozenset({torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
+OVERFLOWS_HALF = 65520.0  # the least magnitude that rounds to infinity in float16
+VANISHES_IN_HALF = 2.0**-25  # and the greatest that rounds to zero
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _READABLE = FLOATS | INTEGERS | {torch.bool}
-_MOST_QUEUED = 16_384  # bounds memory where no optimizer ever steps
+_FATAL = ("device-side assert", "illegal memory access", "unspecified launch failure")
+_LEAST_PIECE = 2**16  # elements
+_PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | str:
@@ -54,6 +56,27 @@ def is_capturing(device_type: str) -> bool:
     return ask is not None and bool(ask())
 
 
+def is_recorded() -> bool:
+    """Whether a dispatch mode would count, trace or replay a probe as if it were the user's op."""
+    # A rehearsal's mode does not count.
+    # The modes of `make_fx(pre_dispatch=True)` and of export are on no stack, but behind a key.
+    return bool(
+        torch._C._len_torch_dispatch_stack() > (placement.simulated is not None)
+        or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
+    )
+
+
+def current_stream(device: torch.device) -> Any:
+    """None for a device that has no streams."""
+    ask = getattr(_device_module(device.type), "current_stream", None)
+    return None if ask is None else ask(device)
+
+
+def is_device_failure(error: Exception) -> bool:
+    """Whether a kernel has failed in a way that ends the device's context."""
+    return any(words in str(error) for words in _FATAL)
+
+
 def measure(scalar: torch.Tensor) -> Measure:
     return scalar.item() if scalar.is_cpu else scalar
 
@@ -81,61 +104,27 @@ def rough_peak(values: torch.Tensor) -> Measure:
     return peak(values)
 
 
-class Ledger:
-    """Verdicts that wait for measures still on a device."""
-
-    def __init__(self, on_fault: Callable[[Exception], None]) -> None:
-        self.window = 0  # counts the reads
-        self._queue: deque[tuple[Sequence[Measure], Verdict]] = deque()
-        self._on_fault = on_fault
-
-    def judge(self, measures: Sequence[Measure], verdict: Verdict) -> None:
-        known = [value for value in measures if not isinstance(value, torch.Tensor)]
-        if len(known) == len(measures):
-            verdict(known)
-            return
-        self._queue.append((measures, verdict))
-        if len(self._queue) >= _MOST_QUEUED:
-            self.settle()
-
-    def settle(self) -> None:
-        """Give every waiting verdict its numbers, in order, with one read for each device."""
-        if not self._queue:
-            return
-        waiting = [v for v in self._queue[-1][0] if isinstance(v, torch.Tensor)]
-        if is_capturing(waiting[0].device.type):
-            return
-        self.window += 1
-        entries = []
-        while self._queue:  # autograd's threads may be adding to it
-            entries.append(self._queue.popleft())
-        numbers = _read([v for row, _ in entries for v in row if isinstance(v, torch.Tensor)])
-        first_error = None
-        for row, verdict in entries:
-            try:
-                verdict([numbers[id(v)] if isinstance(v, torch.Tensor) else v for v in row])
-            except GuardError as error:
-                first_error = first_error or error
-            except Exception as error:
-                self._on_fault(error)
-        if first_error is not None:
-            raise first_error
+def pieces(values: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Views that cover a tensor, so that a probe's temporaries are an eighth of their full size."""
+    most = max(math.ceil(values.numel() / 8), _LEAST_PIECE)
+    pending = [values]
+    while pending:
+        piece = pending.pop()
+        if piece.numel() <= most:
+            yield piece
+        else:
+            axis = max((n for n, size in enumerate(piece.shape) if size > 1), key=piece.stride)
+            pending += torch.split(piece, max(most * piece.shape[axis] // piece.numel(), 1), axis)
 
 
-def _read(scalars: list[torch.Tensor]) -> dict[int, float]:
-    groups: dict[torch.device, dict[torch.dtype, dict[int, torch.Tensor]]] = {}
-    for scalar in scalars:
-        groups.setdefault(scalar.device, {}).setdefault(scalar.dtype, {})[id(scalar)] = scalar
-    numbers: dict[int, float] = {}
-    for device, by_dtype in groups.items():
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)  # some measures may be running on other streams
-        wide = torch.float32 if device.type == "mps" else torch.float64
-        rows = [torch.stack(list(group.values())).to(wide) for group in by_dtype.values()]
-        values = torch.cat(rows).cpu().tolist()
-        keys = [key for group in by_dtype.values() for key in group]
-        numbers.update(zip(keys, values, strict=True))
-    return numbers
+def fills_storage(values: torch.Tensor) -> bool:
+    """Whether it holds each element of its memory, so that what is true of one is of the other."""
+    reach = 1
+    for stride, size in sorted(zip(values.stride(), values.shape, strict=True)):
+        if size != 1 and stride != reach:
+            return False
+        reach *= size
+    return reach * values.element_size() == values.untyped_storage().nbytes()
 
 
 @cache

@@ -17,7 +17,6 @@ from torch.overrides import TorchFunctionMode
 
 from runtime_guard._checks import contracts, failures
 from runtime_guard._checks.table import checks_for
-from runtime_guard._core import placement
 from runtime_guard._core.call import After, Call, Check
 from runtime_guard._core.errors import GuardError
 from runtime_guard._core.ops import Op, name_of, op_named
@@ -25,6 +24,7 @@ from runtime_guard._core.options import Options
 from runtime_guard._core.session import Session
 from runtime_guard._core.signals import pass_on
 from runtime_guard._core.sites import MACHINERY, OWNERS, SCALER
+from runtime_guard._core.values import is_recorded
 from runtime_guard._hooks import stack
 
 LOCK = threading.RLock()  # over entering and leaving guards
@@ -38,7 +38,6 @@ _GET_GRAD = op_named("get_grad")
 _unseen = torch._C.DisableTorchFunction
 _is_tracing = torch._C._is_tracing
 _innermost_transform = torch._C._functorch.peek_interpreter_stack
-_dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_compiling = torch.compiler.is_dynamo_compiling
 _known: dict[Callable[..., Any], tuple[Op, tuple[Check, ...]]] = {}
 _thread = threading.local()
@@ -139,6 +138,8 @@ class Watch(TorchFunctionMode):
                 if call is not None:
                     if self._has_contract:
                         contracts.check(call)
+                    if session.observer is not None:
+                        checks = (*checks, session.observer)
                     for check in checks:
                         if (after := check(call)) is not None:
                             afters.append(after)
@@ -190,8 +191,7 @@ class Watch(TorchFunctionMode):
         values = options.values is not False
         if values and options.every and session.log.steps % options.every:
             session.is_resting, values = True, False
-        elif values and _dispatch_modes() > (placement.simulated is not None):
-            # A probe would be counted, traced or replayed as if it were the user's op.
+        elif values and is_recorded():
             session.log.skipped["values of ops under a dispatch mode"] += 1
             values = False
         return Call(session, options, values, op, args, kwargs, frame)

@@ -15,9 +15,8 @@ import wrapt
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from runtime_guard._checks import contracts, failures, gradient
-from runtime_guard._checks.non_finite import UPDATES
 from runtime_guard._core.call import Call
-from runtime_guard._core.ops import op_named
+from runtime_guard._core.ops import UPDATES, op_named
 from runtime_guard._core.session import Session
 from runtime_guard._hooks.mode import Watch
 from runtime_guard._hooks.wrapping import after_import, substitute, wrap

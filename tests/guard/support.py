@@ -2,10 +2,19 @@
 
 import importlib.util
 import re
+from itertools import accumulate
 from pathlib import Path
+
+import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures" / "guard"
+ON_CUDA = [
+    pytest.mark.cuda,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU"),
+]
+CUDA = pytest.param("cuda", marks=ON_CUDA)
 
 
 def load(path):
@@ -31,3 +40,16 @@ def expected(lines, first=1):
         (number, re.search(r"# expect: (TNS\d+)", text)) for number, text in enumerate(lines, first)
     )
     return [(number, mark[1]) for number, mark in marks if mark]
+
+
+def extra_bytes(work, device="cpu"):
+    """The most memory that `work` holds at once on a device."""
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        work()
+    changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    return max(accumulate(event.nbytes() for event in sorted(changes, key=lambda e: e.start_ns())))

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from runtime_guard import GuardError, guard
-from tests.guard.support import FIXTURES, codes, expected, load, summarised
+from tests.guard.support import FIXTURES, ON_CUDA, codes, expected, load, summarised
 
 SCENARIOS = FIXTURES / "accelerator.py"
 FAULTS = expected(SCENARIOS.read_text().splitlines())
@@ -36,9 +36,8 @@ def test_on_a_second_device(python):
     assert "TNS205" in results["note"] and "on npu:0; made by `to`" in results["note"]
 
 
-@pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 class TestCuda:
+    pytestmark = ON_CUDA
     device = torch.device("cuda")
 
     def test_queued_checks_find_the_faults(self):

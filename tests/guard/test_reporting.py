@@ -157,33 +157,6 @@ def test_a_decorated_step_reports_a_line_once(capsys):
     assert (stderr.count("help:"), stderr.count("1 finding")) == (1, 1)
 
 
-def test_precision_report(run):
-    done = run(
-        """
-        import torch
-        class Gain(torch.nn.Module):
-            def __init__(self, factor):
-                super().__init__()
-                self.factor = factor
-            def forward(self, x):
-                return x * self.factor
-        model = torch.nn.Sequential(Gain(1), Gain(1e5), Gain(1e-9))
-        x = torch.tensor([0.0, 0.5, 1 + 2**-9, -1 - 2**-12], requires_grad=True)
-        model(x).sum().backward()
-        """,
-        "--precision-report",
-    )
-    rows = {tuple(cells[:2]): cells[2:] for cells in map(str.split, done.err.splitlines())}
-    x = torch.tensor([0.0, 0.5, 1 + 2**-9, -1 - 2**-12])
-    errors = [torch.tensor(lost).norm() / x.norm() for lost in ([2**-9, 2**-12], [2**-12])]
-    assert rows["0", "output"] == ["-1", "1", "0.5", "0%", "0%", *(f"{e:.1e}" for e in errors)]
-    assert rows["1", "output"][3:5] == ["50%", "0%"]
-    assert rows["1", "gradient"][:5] == ["1e-09", "1e-09", "1e-09", "0%", "100%"]
-    assert "float16 overflows in 1:" in done.err
-    assert "flushes over 1% of gradients in 1:" in done.err
-    assert done.status == 0
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_a_worker_of_a_guarded_block_reports_to_it_and_may_stay_on_the_cpu(capfd):
     def collate(rows):

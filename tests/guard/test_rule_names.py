@@ -6,19 +6,9 @@ import torch.nn.functional as F
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from runtime_guard import guard
-from tests.guard.support import codes
+from tests.guard.support import CUDA, codes
 
 ones, tensor = torch.ones, torch.tensor
-DEVICES = [
-    "meta",
-    pytest.param(
-        "cuda",
-        marks=[
-            pytest.mark.cuda,
-            pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU"),
-        ],
-    ),
-]
 
 
 def rules_of(work, capsys):
@@ -27,7 +17,7 @@ def rules_of(work, capsys):
     return codes(capsys.readouterr().err)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["meta", CUDA])
 @pytest.mark.parametrize(
     ("work", "rules"),
     [
@@ -44,7 +34,7 @@ def test_operands_on_two_devices(work, rules, device, capsys):
     assert rules_of(lambda: work(ones(3, 2, 4, device=device)), capsys) == rules
 
 
-@pytest.mark.parametrize("device", DEVICES[1:])
+@pytest.mark.parametrize("device", [CUDA])
 def test_a_message_that_names_devices_as_types(device, capsys):
     layer = torch.nn.Conv1d(1, 1, 1, device=device)
     assert rules_of(lambda: layer(ones(1, 1, 1)), capsys) == ["TNS205"]

@@ -1,5 +1,6 @@
 """The guard changes nothing that it watches, and leaves nothing behind."""
 
+import builtins
 import gc
 import io
 import pickle
@@ -13,6 +14,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
 import runtime_guard
@@ -196,3 +198,26 @@ def test_memory_stays_flat_over_ten_thousand_steps():
     with guard():
         before = steps(200)
         assert steps(10_000) - before < 500
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda module, *given: make_fx(module)(*given),
+        lambda module, *given: make_fx(module, pre_dispatch=True)(*given),
+        lambda module, *given: torch.export.export(module, given).graph_module,
+    ],
+)
+@pytest.mark.parametrize("options", [[], ["--precision-report"]])
+def test_a_recorded_graph_holds_nothing_of_the_guard(record, options, run, monkeypatch):
+    class Mixed(nn.Linear):
+        def forward(self, x, pixels):
+            return super().forward(x).exp().relu_() + (pixels - 2).float() + x.long()
+
+    def graph():
+        return record(Mixed(2, 2), torch.ones(2), torch.ones(2, dtype=torch.uint8) * 9).code
+
+    monkeypatch.setattr(builtins, "graph", graph, raising=False)
+    done = run("print(graph(), end='')", *options)
+    assert done.out == graph()
+    assert "internal error" not in done.err
