@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import fnmatch
+import json
 import os
 import re
 import sys
@@ -279,10 +279,7 @@ def _parse(path: str, data: bytes) -> Settings | None:
 
 def _read_table(path: str, data: bytes) -> dict[str, Any] | None:
     # Windows tools write a BOM, UTF-16, or comments in the local code page.
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "replace")
+    text = data.decode(json.detect_encoding(data), "replace")
     if "tensorlint" not in text:
         return None  # not ours to judge: it may be a template, and not TOML yet
     if sys.version_info >= (3, 11):

@@ -17,12 +17,12 @@ _FLAKE8_FILE = re.compile(r"\s*# flake8[:=]\s*noqa", re.IGNORECASE)
 # Our own reading adds names, freer spacing, lower case, and several directives on a line.
 _CODE = r"(?:[A-Z]+[0-9]+|TNS\b)"
 _NAME = r"[a-z][a-z0-9]*(?:-[a-z0-9]+)+"
-_DIRECTIVE = re.compile(rf"""(?ix)
+_DIRECTIVE = rf"""(?ix)
     \#\s* (?: (?P<owner> flake8 | tensorlint ) \s*[:=]\s* )? noqa \b
         (?: \s*:\s* (?P<codes> {_CODE} (?: [,\s]+ {_CODE} | \s*,\s* {_NAME} )*
                              | {_NAME} (?: \s*,\s* (?: {_CODE} | {_NAME} ) )* ) )?
   | \#\s* tensorlint \s*:\s* (?P<ignore> ignore ) (?: \s*\[ (?P<names> [^]\#]* ) \] | (?![\w[-]) )
-""")
+"""
 _MARK = re.compile("noqa|tensorlint", re.IGNORECASE)
 
 
@@ -103,7 +103,7 @@ class Suppressions:
         if comment_start is None:
             return
         line = self._lines[lines[-1] - 1]
-        for match in _DIRECTIVE.finditer(line, comment_start):
+        for match in re.compile(_DIRECTIVE).finditer(line, comment_start):
             if match["owner"] and line[:comment_start].strip():
                 continue  # a directive for the whole file must stand on a line of its own
             listed = match["names"] if match["ignore"] else match["codes"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import re
 from collections.abc import Iterable
 from itertools import accumulate
@@ -13,13 +14,12 @@ from tensorlint.diagnostics import Edit
 if TYPE_CHECKING:
     from tensorlint.syntax.decoding import Decoded
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def split_lines(text: str) -> list[str]:
     """Lines as Python counts them, with their ends: `str.splitlines` breaks at form feeds too."""
-    return _LINE.findall(text)
+    return io.StringIO(text, newline="").readlines()
 
 
 def splice(data: bytes, decoded: Decoded, edits: Iterable[Edit]) -> bytes:

@@ -44,11 +44,9 @@ def width(text: str) -> int:
     """The terminal cells that printable text takes."""
     if text.isascii():
         return len(text)
-    return sum(
-        2 if unicodedata.east_asian_width(character) in "WF" else 1
-        for character in text
-        if not unicodedata.combining(character)
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def wants_colour(stream: TextIO) -> bool:

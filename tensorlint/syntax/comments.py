@@ -24,11 +24,9 @@ def runs(lines: list[str]) -> Iterator[Run]:
     done = 0
     while done < len(lines):
         skipped, comment_start = done, None
-        # Without margins, since a wrong one would stop the tokenizer; and it refuses surrogates.
-        rest = (lines[index].lstrip() for index in range(skipped, len(lines)))
-        readline = (f"{line}\n".encode(errors="replace").decode() for line in rest).__next__
+        rest = (_tokenizable(lines[index]) for index in range(skipped, len(lines)))
         with suppress(tokenize.TokenError, SyntaxError, ValueError, SystemError):
-            for token in tokenize.generate_tokens(readline):
+            for token in tokenize.generate_tokens(rest.__next__):
                 line = skipped + token.end[0]
                 if token.type == tokenize.COMMENT:
                     comment_start = len(lines[line - 1]) - len(token.string)
@@ -38,3 +36,9 @@ def runs(lines: list[str]) -> Iterator[Run]:
         if done < len(lines):  # go on after the line that stopped it
             done += 1
             yield Run(range(done, done + 1))
+
+
+def _tokenizable(line: str) -> str:
+    """`tokenize` stops at a wrong margin or a surrogate, and warns of `\\{` in an f-string."""
+    line = line.lstrip().replace("\\{", "_{").replace("\\}", "_}")
+    return f"{line}\n".encode(errors="replace").decode()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tensorlint import ir
 from tensorlint.rules._core.review import Review
+from tensorlint.rules._fixes.flow import bindings_before
 from tensorlint.rules._fixes.scopes import Scopes
 
 _GIVE_THE_MODULE = frozenset({"to", "cuda", "cpu", "float", "double", "half", "eval", "train"})
@@ -123,10 +124,9 @@ class Callees:
         if node in scopes.targets:
             return set(self._meaning(scopes.assigned(node)))
         if isinstance(node, ir.Name):
-            bindings = scopes.uses(node).bindings
-            if not bindings:
+            if not scopes.uses(node).bindings:
                 return {f"builtins.{node.id}" if hasattr(builtins, node.id) else None}
-            return self._any_of(bindings)
+            return self._any_of(bindings_before(node, scopes)) or {None}
         if isinstance(node, ir.Attribute):
             return self._member(node)
         if isinstance(node, ir.Call):

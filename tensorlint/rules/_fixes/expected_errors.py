@@ -11,6 +11,7 @@ from tensorlint.rules._fixes.callees import CALL_METHODS, Callees
 from tensorlint.rules._fixes.scopes import Scopes, Uses
 
 _RAISED_BY_TORCH = (RuntimeError, TypeError)
+_LET_ERRORS_THROUGH = ("torch", "builtins", "functools", "dataclasses", "abc", "typing")
 
 
 class ExpectedErrors:
@@ -25,13 +26,14 @@ class ExpectedErrors:
                 asserting += (*node.args, *node.keywords)
             elif isinstance(node, ir.FunctionDef | ir.ClassDef):
                 asserting += [node] * any(map(_expects, node.decorators))
+                catching += [node] * (not all(map(self._catches_nothing, node.decorators)))
             elif isinstance(node, ir.With):
                 contexts = [item.context for item in node.items]
                 asserting += node.body * any(map(_expects, contexts))
                 catching += node.body * ("suppress" in map(_last_name, contexts))
             elif isinstance(node, ir.Try) and any(map(_catches, node.handlers)):
                 catching += node.body
-            if isinstance(node, ir.Call) and not self._is_of_torch(node):
+            if isinstance(node, ir.Call) and not self._catches_nothing(node):
                 catching += filter(self._is_callback, (*node.args, *node.keywords))
         self._asserted = self._reached_from(asserting)
         self._caught = self._reached_from(catching)
@@ -43,9 +45,9 @@ class ExpectedErrors:
     def may_be_caught(self, node: ir.Node) -> bool:
         return node in self._caught
 
-    def _is_of_torch(self, call: ir.Call) -> bool:
-        name = self._callees.library_name(call.func) or ""
-        return name.startswith(("torch.", "builtins."))
+    def _catches_nothing(self, use: ir.Expr) -> bool:
+        name = self._callees.library_name(use.func if isinstance(use, ir.Call) else use)
+        return name is not None and name.partition(".")[0] in _LET_ERRORS_THROUGH
 
     def _is_callback(self, argument: ir.Node) -> bool:
         """What is given a function may run it inside a `try`."""

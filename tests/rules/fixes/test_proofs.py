@@ -125,6 +125,8 @@ def test_cpu_is_safe_only_where_every_value_is_a_tensor(code, due):
         ("try: f()\nexcept Exception:\n    print()\n    raise", "safe"),
         ("with contextlib.suppress(Exception): f()", "unsafe"),
         ("retry(f)", "unsafe"),
+        ("@retry\ndef g(): f()", "unsafe"),
+        ("@torch.no_grad()\ndef g(): f()", "safe"),
     ],
 )
 def test_code_that_is_expected_to_raise_stays(caller, due):
