@@ -14,17 +14,12 @@ from tests.guard.support import ROOT
 def python():
     """Runs a new interpreter on one thread, with the project importable."""
 
-    def run(*arguments, cwd=ROOT, **variables):
-        env = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT), "MPLBACKEND": "Agg"}
+    def run(*arguments, cwd=ROOT):
+        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        env = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": path, "MPLBACKEND": "Agg"}
         command = [sys.executable, *map(str, arguments)]
         return subprocess.run(
-            command,
-            cwd=cwd,
-            env=env | variables,
-            capture_output=True,
-            text=True,
-            timeout=400,
-            check=False,
+            command, cwd=cwd, env=env, capture_output=True, text=True, timeout=400, check=False
         )
 
     return run
