@@ -13,19 +13,19 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join, join_facts
 from tensorlint.facts.predicates import Condition, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import NONE, Dict, OneOf, Scalar, Seq, Unknown, Value, current
+from tensorlint.facts.values import NONE, Const, Dict, OneOf, Scalar, Seq, Unknown, Value, current
 
 _DEEPEST = 2
 _EVERY_FACET = Assumed.KIND | Assumed.DTYPE | Assumed.SHAPE | Assumed.LAYOUT
 _NONE = frozenset({None})
 
 
-def meet(conditions: Sequence[Condition], values: Sequence[Value]) -> Value:
+def meet(sides: Sequence[Alternative]) -> Value:
     """A plain join, unless every path has a condition of its own."""
-    joined = reduce(join, values)
-    if not all(conditions):
+    conditions, values = zip(*sides, strict=True)
+    joined: Value = reduce(join, values)
+    if not all(conditions) or all(map(_is_vague, values)):
         return joined
-    sides = list(zip(conditions, values, strict=True))
     if type(joined) is Unknown and (array := _converted(sides)) is not None:
         return array
     if type(joined) is Unknown and joined in values and _is_made_optional(joined, sides):
@@ -33,6 +33,13 @@ def meet(conditions: Sequence[Condition], values: Sequence[Value]) -> Value:
         joined.cell = joined.predicate = None
     _remember(joined, sides, 0)
     return joined
+
+
+def _is_vague(value: Value) -> bool:
+    """Knowing which of such values a path brings would decide no test and fail no op."""
+    if isinstance(value, Const):
+        return type(value.value) in (int, float)
+    return isinstance(value, Unknown | Scalar) and not value.alternatives
 
 
 def _converted(sides: Sequence[Alternative]) -> Tensor | None:

@@ -6,6 +6,7 @@ its argument says nothing about one caller's.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from tensorlint import conventions, ir
@@ -16,7 +17,7 @@ from tensorlint.facts.losses import is_loss_class_call, is_loss_function
 from tensorlint.facts.objects import Function
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter.handling import Claim, claims_in
+from tensorlint.interpreter.handling import Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.mentions import dotted_name, mentions_torch
@@ -48,7 +49,13 @@ def _read(vm: State, function: Function) -> None:
         nodes = [node for node in function.owner.node.body if isinstance(node, ir.FunctionDef)]
     vm.read.update(nodes)
     if any(not _TELLING.isdisjoint(node.mentions) for node in nodes):
-        vm.claims.update(claims_in(nodes, of_parameters=not is_imported))
+        vm.claims.update(_imported_claims(function.node) if is_imported else claims_in(nodes))
+
+
+@lru_cache(maxsize=1024)
+def _imported_claims(function: ir.FunctionDef) -> dict[ir.Node, Claims]:
+    """Many files of a project call the same helpers."""
+    return claims_in([function], of_parameters=False)
 
 
 def _assume_training(vm: State, function: Function, variables: dict[str, Value]) -> None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from itertools import islice
 from typing import NamedTuple
 
 from tensorlint import ir
@@ -27,11 +26,11 @@ class _Allowance(NamedTuple):
 
 # A program has real arguments, so following its calls pays. Library code mostly passes unknowns.
 _PROGRAM = _Allowance(150_000, 30_000, 40, 8_000)
-_LIBRARY = _Allowance(3_000, 1_500, 2, 500)
+_LIBRARY = _Allowance(2_500, 1_500, 1, 300)
 _FILE_NODES = 450_000
 _MOST_NEWS = 24  # for one function
 _TABLE_COST = 15  # in calls
-_IDLE_NODES = 180
+_IDLE_NODES = 100
 
 
 class _Account:
@@ -110,8 +109,3 @@ class Budget:
         """Modules can call each other in a circle with none of the user's functions between."""
         self.steps += 1
         return self.objects_active < 2 * DEEPEST_CALL and self.steps < self._limit + _PROGRAM.nodes
-
-
-def has_more_nodes(nodes: ir.Block | tuple[ir.Node], count: int) -> bool:
-    inside = (inner for node in nodes for inner in ir.walk(node))
-    return next(islice(inside, count, None), None) is not None

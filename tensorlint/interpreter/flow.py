@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 from tensorlint import ir
 from tensorlint.events import Branch
+from tensorlint.facts.alternatives import Alternative
 from tensorlint.facts.heap import Changes
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.meeting import meet
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.predicates import Condition, Path, parted, parting_time
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
+from tensorlint.facts.values import Cell, Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Snapshot
 from tensorlint.interpreter.state import State
 
@@ -40,7 +41,7 @@ def fork(vm: State, arms: Sequence[Callable[[], bool]], test: ir.Expr | None = N
 
 def choose(
     vm: State, arms: Sequence[Callable[[], Value]], test: ir.Expr | None = None
-) -> tuple[list[Condition], list[Value]]:
+) -> list[Alternative]:
     """Fork over arms that each give a value."""
     paths: list[Path] = []
     results: list[Value] = []
@@ -54,29 +55,39 @@ def choose(
         return run
 
     fork(vm, [collecting(arm) for arm in arms], test)
-    return parted(paths)[1], results
+    return list(zip(parted(paths)[1], results, strict=True))
 
 
 def merge(vm: State, ends: Sequence[Snapshot]) -> None:
     """Continue from any of `ends`. The heap must be back at the mark they were captured from."""
-    merged = ends[0].vars
-    vm.path, conditions = parted([end.path for end in ends])
+    vm.frame.scope.vars, _, vm.modes, vm.path = ends[0]
+    conditions: list[Condition] = []
     if len(ends) > 1:
-        merged = merged.copy()
-        differing: dict[str, None] = {}
-        for other in ends[1:]:
+        vm.path, conditions = parted([end.path for end in ends])
+        vm.frame.scope.vars = _merged_variables(ends, conditions)
+        vm.modes = _join_modes([end.modes for end in ends])
+    merge_heaps(vm, [end.changes for end in ends], conditions)
+
+
+def _merged_variables(ends: Sequence[Snapshot], conditions: list[Condition]) -> dict[str, Value]:
+    merged = ends[0].vars
+    differing: dict[str, None] = {}
+    for other in ends[1:]:
+        if other.vars != merged:  # values are equal only to themselves
+            merged = other.vars | merged
             for name, theirs in other.vars.items():
-                ours = merged.setdefault(name, theirs)
+                ours = merged[name]
                 # The heap merges the versions of one thing.
                 if ours is not theirs and (ours.cell is None or ours.cell is not theirs.cell):
                     differing[name] = None
-        for name in differing:
-            having = [at for at, end in enumerate(ends) if name in end.vars]
-            values = [as_left(ends[at].vars[name], ends[at].changes) for at in having]
-            merged[name] = meet([conditions[at] for at in having], values)
-    vm.frame.scope.vars = merged
-    merge_heaps(vm, [end.changes for end in ends], conditions)
-    vm.modes = _join_modes([end.modes for end in ends])
+    for name in differing:
+        sides = [
+            (condition, as_left(end.vars[name], end.changes))
+            for condition, end in zip(conditions, ends, strict=True)
+            if name in end.vars
+        ]
+        merged[name] = meet(sides)
+    return merged
 
 
 def as_left(value: Value, changes: Changes) -> Value:
@@ -93,29 +104,43 @@ def merge_heaps(vm: State, paths: Sequence[Changes], conditions: Sequence[Condit
     if not any(paths):
         return
     merged: Changes = {}
-    for cell in {cell: None for path in paths for cell in path}:
-        before = cell.value
-        is_version = before is not None and before.cell is cell
-        if is_version and isinstance(before, Unknown) and not all(cell in path for path in paths):
-            continue  # what one arm found an unknown to be says nothing of the others
-        having = [at for at, path in enumerate(paths) if path.get(cell, before) is not None]
-        if is_version and before is not None and before.origin is not None:
-            having = _where_it_exists(before.origin, [cell in path for path in paths], conditions)
-        values = [value for at in having if (value := paths[at].get(cell, before)) is not None]
-        joined = values[0] if values else None
-        if any(value is not joined for value in values):
-            if not is_version and any(value.cell is not values[0].cell for value in values):
-                values = [as_left(v, paths[at]) for at, v in zip(having, values, strict=True)]
-            joined = meet([conditions[at] for at in having], values)
-        if is_version and joined is not None:
-            if joined.cell not in (None, cell) or joined is before:
-                continue
-            if not isinstance(joined, Tensor | Seq | Dict | Unknown):
-                joined = Unknown("paths disagree")
-            joined.cell = cell
-        merged[cell] = joined
+    for path in paths:
+        for cell in path:
+            if cell not in merged:
+                merged[cell] = _merged_cell(cell, paths, conditions)
     for cell, value in merged.items():
-        write(cell, value)
+        if value is not cell.value:
+            write(cell, value)
+
+
+def _merged_cell(
+    cell: Cell, paths: Sequence[Changes], conditions: Sequence[Condition]
+) -> Value | None:
+    before = cell.value
+    if before is None or before.cell is not cell:  # an attribute's slot
+        held = [
+            (at, v) for at, path in enumerate(paths) if (v := path.get(cell, before)) is not None
+        ]
+        first = held[0][1] if held else None
+        if len(held) < 2 or first is None or all(value is first for _, value in held):
+            return first
+        if first.cell is not None and all(value.cell is first.cell for _, value in held):
+            return first
+        return meet([(conditions[at], as_left(value, paths[at])) for at, value in held])
+    changed = [cell in path for path in paths]
+    having: Sequence[int] = range(len(paths))
+    if not all(changed):
+        if isinstance(before, Unknown):
+            return before  # what one arm found an unknown to be says nothing of the others
+        if before.origin is not None:
+            having = _where_it_exists(before.origin, changed, conditions)
+    joined = meet([(conditions[at], paths[at].get(cell) or before) for at in having])
+    if joined.cell not in (None, cell):
+        return before
+    if joined.cell is None and not isinstance(joined, Tensor | Seq | Dict | Unknown):
+        joined = Unknown("paths disagree")
+    joined.cell = cell
+    return joined
 
 
 def _where_it_exists(

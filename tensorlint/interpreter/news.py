@@ -8,10 +8,11 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Const, External, Scalar, Seq, Value, current
+from tensorlint.facts.values import Const, Dict, External, OneOf, Scalar, Seq, Value, current
 from tensorlint.library.rows import contents
 
 _ITEMS_LOOKED_AT = 4
+_CONTAINERS = (Seq, Dict, OneOf)
 
 
 def tensors_in(arguments: Arguments) -> list[Tensor]:
@@ -19,7 +20,7 @@ def tensors_in(arguments: Arguments) -> list[Tensor]:
     for value in arguments.values():
         if isinstance(value, Tensor):
             found.append(value)
-        elif type(value) is not Const:
+        elif type(value) in _CONTAINERS:
             inner = map(current, contents(value)[:_ITEMS_LOOKED_AT])
             found += (item for item in inner if isinstance(item, Tensor))
     return found

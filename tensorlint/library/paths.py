@@ -33,7 +33,8 @@ def follow_paths(
     One operand's alternative meets what holds of the others on that path. Alternatives of two
     unrelated tests are never combined, since the tests may well depend on each other.
     """
-    varied = [value for value in _flattened(operands) if value.alternatives]
+    varied = [value for value in operands.values() if value.alternatives or type(value) is Seq]
+    varied = [value for value in _flattened(varied) if value.alternatives] if varied else varied
     if not varied:
         return
     found: list[Alternative] = []
@@ -51,8 +52,8 @@ def follow_paths(
     _attach(result, found)
 
 
-def _flattened(operands: Operands) -> Iterator[Value]:
-    for value in operands.values():
+def _flattened(values: list[Value]) -> Iterator[Value]:
+    for value in values:
         if type(value) is not Seq:
             yield value
         elif value.items is not None:

@@ -32,7 +32,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
-from tensorlint.mentions import names_in
+from tensorlint.mentions import dotted_name, names_in
 
 _Result = TypeVar("_Result")
 
@@ -75,9 +75,9 @@ def conditional(vm: State, node: ir.IfExp) -> Value:
         return run
 
     arms = arm(True, node.body), arm(False, node.orelse)
-    conditions, values = choose(vm, arms, node.test)
-    is_device = any(isinstance(value, Device) for value in values)
-    return (prefer_gpu(*values) if is_device else None) or meet(conditions, values)
+    sides = (_, left), (_, right) = choose(vm, arms, node.test)
+    is_device = isinstance(left, Device) or isinstance(right, Device)
+    return (prefer_gpu(left, right) if is_device else None) or meet(sides)
 
 
 def _assumed(value: Value, evidence: Evidence) -> Value:
@@ -112,8 +112,10 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
         return _short_circuit(vm, is_and, operands[1:])
 
     path = vm.path
-    if isinstance(head, Test):
-        rest = choose(vm, (go_on, lambda: head), operands[0])[1][0]
+    if isinstance(head, Test) and (
+        _lessons(head, is_and) or not all(map(_only_reads, operands[1:]))
+    ):
+        rest = choose(vm, (go_on, lambda: head), operands[0])[0][1]
     else:
         rest, vm.path = go_on(), path
     if gpu_assumption(rest) and _asks_for_gpu(operands[:1]):
@@ -132,6 +134,15 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
     if isinstance(joined, Unknown | Scalar) and joined is not head and joined is not rest:
         joined.predicate = predicate
     return joined
+
+
+def _only_reads(node: ir.Expr) -> bool:
+    """Such an operand needs no arm of its own."""
+    if isinstance(node, ir.Compare):
+        return _only_reads(node.left) and all(type(c) is ir.Constant for c in node.comparators)
+    if isinstance(node, ir.UnaryOp):
+        return _only_reads(node.operand)
+    return bool(dotted_name(node))
 
 
 def _asks_for_gpu(operands: tuple[ir.Expr, ...]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from tensorlint import ir
 from tensorlint.events import Context, Failed, Pass
@@ -10,7 +11,7 @@ from tensorlint.facts.join import covers
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value, current
-from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP, has_more_nodes
+from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
 from tensorlint.interpreter.state import State
@@ -37,7 +38,7 @@ def should_unroll(vm: State, items: Seq, site: Site) -> bool:
         target = getattr(site.node, "target", None) or site.node.clauses[0].target  # type: ignore[attr-defined]
         if not _picks_by(last_name(target), site.node):
             return False
-    return not has_more_nodes((site.node,), _UNROLLED_NODES // len(items.items))
+    return not any(islice(ir.walk(site.node), _UNROLLED_NODES // len(items.items), None))
 
 
 def _picks_by(counter: str, loop: ir.Node) -> bool:

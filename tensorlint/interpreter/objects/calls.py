@@ -94,14 +94,14 @@ def call_each(vm: State, callee: OneOf, run: Callable[[Value], Value]) -> Value:
 
     context, earlier = vm.context, vm.events
     vm.context, vm.events = context._replace(speculative=True), []
-    conditions, results = choose(vm, [partial(arm, option) for option in by_class.values()])
+    sides = choose(vm, [partial(arm, option) for option in by_class.values()])
     vm.context, vm.events, events = context, earlier, vm.events
     if all(isinstance(option, External) for option in options):
         # Whatever chose between `torch.ceil` and `np.ceil` also chose the argument.
         if sum(type(event) is Failed for event in events) < len(options):
             events = [event for event in events if not isinstance(event, Failed | OnPath)]
     vm.events += events
-    result = meet(conditions, [current(result) for result in results])
+    result = meet([(condition, current(value)) for condition, value in sides])
     return result if is_exact else without_sizes(result)
 
 

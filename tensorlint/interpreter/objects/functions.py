@@ -13,7 +13,6 @@ from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter import beliefs, hints, news
-from tensorlint.interpreter.budget import has_more_nodes
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.objects.skipped import remember_shape, skip
@@ -21,7 +20,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents, traced_values
 
 _NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
-_SMALL_FUNCTION = 60  # nodes
+_FEW_NAMES = 8  # that a small helper mentions
 _MODE_FIELDS = ("grad", "autocast", "autocast_dtype", "autocast_device")
 
 
@@ -63,7 +62,7 @@ def _is_plumbing(vm: State, function: Function) -> bool:
         may_build = node.name == "__init__" or bool(node.stored_attributes)
     else:
         may_build = vm.context.module is not None
-    return not may_build and has_more_nodes(node.body, _SMALL_FUNCTION)
+    return not may_build and len(node.mentions) > _FEW_NAMES
 
 
 def _is_given_tensors(function: Function, arguments: Arguments) -> bool:
@@ -135,7 +134,7 @@ def _merged_result(vm: State, frame: Frame) -> Value:
     vm.heap.undo(frame.mark)
     merge_heaps(vm, each_changes, conditions)
     is_one = values[0].cell is not None and all(value.cell is values[0].cell for value in values)
-    return current(values[0] if is_one else meet(conditions, values))
+    return current(values[0] if is_one else meet(list(zip(conditions, values, strict=True))))
 
 
 def _bind(vm: State, function: Function, arguments: Arguments) -> dict[str, Value] | None:
