@@ -8,7 +8,8 @@ CASES = {
     "a CPU operand of unknown rank has axes, unless it is made from a number": """
         def jitter(size, rate, data):
             x = torch.zeros(8, 2, device="cuda")
-            x * torch.tensor(rate), x * data.cpu(), x * torch.ones(size).sum()
+            x * torch.tensor(rate), x * torch.from_numpy(np.array(rate))
+            x * data.cpu(), x * torch.ones(size).sum()
             a = x * (2 * torch.ones(size))  # expect: TNS205 warning
             b = x + torch.from_numpy(data).float()  # expect: TNS205 warning
     """,
@@ -118,11 +119,14 @@ CASES = {
             def __init__(self):
                 super().__init__()
                 self.score, self.margins, self.numbers = nn.Linear(4, 1), [], []
+                self.total = self.penalty = 0
             def forward(self, x):
                 margin = self.score(x).mean()
                 loss = F.softplus(margin)
                 self.numbers.append(margin.item())
                 self.margins.append(margin)  # expect: TNS404
+                self.total += loss  # expect: TNS404
+                self.penalty += self.score.weight.abs().sum()
                 return loss
         class Expert(nn.Module):
             def __init__(self):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import islice
 
 from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.values import Value
 
 # Hardly anybody asks these for a single number.
 _MAKE_AXES = frozenset(
@@ -26,9 +27,16 @@ def is_made_with_axes(tensor: Tensor) -> bool:
         origin = value.origin
         if origin is None or not value.shape:
             continue
+        if origin.op == "from_numpy" and any(map(_is_wrapped, origin.inputs)):
+            continue
         is_legacy = origin.op == "tensor" and origin.name.endswith("Tensor")  # it takes no number
         if is_legacy or origin.op in _MAKE_AXES:
             return True
         if origin.op in _KEEP_AXES:
             pending += (each for each in origin.inputs if isinstance(each, Tensor))
     return False
+
+
+def _is_wrapped(array: Value) -> bool:
+    """`from_numpy(np.array(rate))` is how a number gets there."""
+    return array.origin is not None and array.origin.name in ("numpy.array", "numpy.asarray")

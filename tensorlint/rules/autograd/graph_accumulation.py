@@ -27,6 +27,7 @@ object never resets is reported in any method. A sum that is backpropagated late
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from tensorlint import conventions, ir
 from tensorlint.events import Accumulated, Applied, Assigned, Backward, Called, Context, Event, Pass
@@ -38,7 +39,7 @@ from tensorlint.mentions import dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.gradients import descendants, loss_origins, named_losses
 from tensorlint.rules._queries.lifetimes import (
     is_reset,
     is_set_up_only,
@@ -181,9 +182,14 @@ def check_kept_total(event: Assigned, review: Review) -> Iterator[Report]:
         return
     if _starts_afresh(attribute, event, review) or _is_needed(total.origin, review):
         return
-    # A state that is reset between sequences, like a neuron's potential, is meant to have a graph.
-    if entry in review.memo(training_steps) or is_set_up_only(attribute, event.holder, source):
+    # A state that is reset, like a neuron's potential or a sum of penalties, is meant to have one.
+    is_average = any(part.origin and part.origin.op == "mul" for part in total.origin.inputs)
+    if is_average and is_carried and is_set_up_only(attribute, event.holder, source):
         if entry.node.name != "__init__":
+            yield _kept(event, total, _TOTAL)
+    elif entry in review.memo(training_steps):
+        added = ancestors(total, lambda step: step.op in _RUNNING)
+        if any(part.origin in review.memo(named_losses) for part in islice(added, 1, None)):
             yield _kept(event, total, _TOTAL)
 
 

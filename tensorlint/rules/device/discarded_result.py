@@ -156,7 +156,9 @@ def _operand(made: Applied) -> ir.Expr | None:
         operand = node.left
     elif not isinstance(node, ir.Call):
         return None
-    elif made.layer or (not made.name.startswith("torch.Tensor.") and made.name not in _COPYING):
+    elif made.name in _COPYING:
+        operand = getattr(node.func, "value", None)  # `Image.open(path).convert(...)` tests a file
+    elif made.layer or not made.name.startswith("torch.Tensor."):
         operand = node.args[0] if node.args else None
     else:
         operand = node
