@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint.facts.objects import Instance
+from tensorlint.facts.objects import Class, Instance
 from tensorlint.facts.values import Cell, Value
 
 Changes = dict[Cell, "Value | None"]
@@ -16,7 +16,7 @@ class Heap:
         self._log.append((cell, cell.value))
         cell.value = value
 
-    def store(self, instance: Instance, name: str, value: Value) -> None:
+    def store(self, instance: Instance | Class, name: str, value: Value) -> None:
         cell = instance.slots.get(name)
         if cell is None:
             cell = instance.slots[name] = Cell()

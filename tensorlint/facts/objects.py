@@ -55,6 +55,7 @@ class Class(Value):
     ) -> None:
         self.node = node
         self.members = members
+        self.slots: dict[str, Cell] = {}  # attributes that are assigned outside its body
         self._find_bases = find_bases  # deferred: a base may be in a file that is never needed
         self._lineage: tuple[Value, ...] | None = None
 
@@ -73,8 +74,10 @@ class Class(Value):
 
     def member(self, name: str) -> Value | None:
         for entry in self.mro:
-            if isinstance(entry, Class) and (found := entry.members.find(name)) is not None:
-                return found
+            if isinstance(entry, Class):
+                cell = entry.slots.get(name)
+                if (found := (cell and cell.value) or entry.members.find(name)) is not None:
+                    return found
         return None
 
     @property
@@ -86,6 +89,9 @@ def _key(entry: Value) -> object:
     return entry.name if isinstance(entry, External) else entry
 
 
+INITIALISED = "<initialised>"  # the slot that is set once `nn.Module.__init__` has run
+
+
 class Instance(Value):
     """An object of a user's class, of a library class with state, or of both."""
 
@@ -95,8 +101,6 @@ class Instance(Value):
     assumed: Evidence | None = None  # set if a caller may pass another object in its place
     part_of: Instance | None = None  # set if it stands for any module inside that one
     recipe: Hashable = None  # equal for objects that were built alike
-    buffers: frozenset[str] = frozenset()
-    initialised = False  # `nn.Module.__init__` has run
 
     def __init__(self, cls: Class | None, library: str = "") -> None:
         self.cls = cls
@@ -107,6 +111,10 @@ class Instance(Value):
     def get(self, name: str) -> Value | None:
         cell = self.slots.get(name)
         return None if cell is None or cell.value is None else current(cell.value)
+
+    @property
+    def is_initialised(self) -> bool:
+        return self.get(INITIALISED) is not None
 
     @property
     def class_name(self) -> str:

@@ -70,6 +70,7 @@ class Presumed(NamedTuple):
 
 
 NOTHING = Presumed()
+FORGOTTEN = Presumed()  # nothing either, because it has been changed
 
 
 class Unknown(Value):
@@ -78,7 +79,7 @@ class Unknown(Value):
     presumed = NOTHING
     if_integer: Size | None = None
     if_tensor: Tensor | None = None
-    attributes: dict[str, Value] | None = None
+    attributes: dict[str, Cell] | None = None
 
     def __init__(self, reason: str, role: Role = Role.NONE, name: str = "") -> None:
         self.reason = reason

@@ -60,9 +60,19 @@ def _forget_rebound_globals(vm: State) -> None:
         if isinstance(value, Function):
             for name in value.node.outer_names:
                 variables[name] = Unknown("a global that functions assign", name=name)
+            for cls in _classes_named(vm, value) if value.node.stored_attributes else ():
+                for name in value.node.stored_attributes:
+                    if cls.members.find(name) is not None:
+                        vm.heap.store(cls, name, Unknown("set by a function", name=name))
     for name, held in variables.items():
         if _is_empty(current(held)):
             variables[name] = Unknown("a container that functions fill", name=name)
+
+
+def _classes_named(vm: State, function: Function) -> list[Class]:
+    named = [vm.globals.vars.get(name) for name in function.node.mentions]
+    named.append(function.owner if function.binding == "classmethod" else None)
+    return [value for value in named if isinstance(value, Class)]
 
 
 def _is_empty(value: Value | None) -> bool:
@@ -129,7 +139,7 @@ def _generic_instance(vm: State, cls: Class) -> Instance:
     initialiser, site = cls.member("__init__"), Site(vm.source, cls.node, None)
     if isinstance(initialiser, Function):
         _run_entry(vm, initialiser, instance)
-        vm.events.append(Constructed(site, vm.context, instance, instance.initialised))
+        vm.events.append(Constructed(site, vm.context, instance, instance.is_initialised))
     elif cls.is_record:
         for name in cls.members.vars:
             if not isinstance(cls.members.vars[name], Function):
@@ -146,7 +156,7 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
         device = None if any(cls.member(name) for name in _OWN_MOVES) else gpu
         assumed = weights.ordinary_weights(site)
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
-        instance.buffers |= {weights.UNSEEN}
+        weights.add_buffer(vm, instance, weights.UNSEEN)
         vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
 
 

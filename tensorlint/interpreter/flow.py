@@ -13,7 +13,7 @@ from tensorlint.facts.meeting import meet
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.predicates import Condition, Path, parted, parting_time
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Cell, Dict, Seq, Unknown, Value, current
+from tensorlint.facts.values import FORGOTTEN, Cell, Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Snapshot
 from tensorlint.interpreter.state import State
 
@@ -131,7 +131,9 @@ def _merged_cell(
     having: Sequence[int] = range(len(paths))
     if not all(changed):
         if isinstance(before, Unknown):
-            return before  # what one arm found an unknown to be says nothing of the others
+            # What one arm finds an unknown to be says nothing of the others. What it forgets does.
+            versions = (path.get(cell) for path in paths)
+            return next((v for v in versions if getattr(v, "presumed", None) is FORGOTTEN), before)
         if before.origin is not None:
             having = _where_it_exists(before.origin, changed, conditions)
     joined = meet([(conditions[at], paths[at].get(cell) or before) for at in having])

@@ -7,10 +7,20 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Instance
+from tensorlint.facts.objects import INITIALISED, Instance
 from tensorlint.facts.shapes import CONTIGUOUS, unknown
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import NONE, Dict, OneOf, Seq, SliceValue, Unknown, Value, current
+from tensorlint.facts.values import (
+    NONE,
+    TRUE,
+    Dict,
+    OneOf,
+    Seq,
+    SliceValue,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.library import containers, weights
 from tensorlint.library.builtins import length
 from tensorlint.library.classes import MODULE_DICT, MODULE_LIST, SEQUENTIAL, WRAPPER
@@ -30,7 +40,7 @@ from tensorlint.library.weights import ITEMS, items_of
 
 
 def _hold(vm: Machine, module: Instance, items: Seq | Dict) -> Value:
-    module.initialised = True
+    vm.heap.store(module, INITIALISED, TRUE)
     if module.library.startswith("torch.nn.Parameter"):
         for item in map(current, contents(items)):
             if isinstance(item, Tensor) and not item.is_parameter:  # these make it a parameter
@@ -191,7 +201,7 @@ for _name in ("insert", "pop"):
 @methods(WRAPPER, "__init__")
 def _wrap(vm: Machine, arguments: Arguments, site: Site) -> Value:
     module = receiver(arguments)
-    module.initialised = True
+    vm.heap.store(module, INITIALISED, TRUE)
     wrapped = first(arguments.without_first(), "module")
     if not isinstance(wrapped, Instance):
         wrapped = weights.unseen_model(vm, site)

@@ -13,7 +13,7 @@ from tensorlint.facts.dtypes import FLOAT64, DType
 from tensorlint.facts.evidence import Assumptions, Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
-from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.objects import INITIALISED, Function, Instance
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
@@ -56,7 +56,7 @@ _USES_INPUT = Evidence(Basis.UNSEEN_CODE, "the model neither casts nor moves its
 
 @methods(MODULE, "__init__")
 def initialise(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    receiver(arguments).initialised = True
+    vm.heap.store(receiver(arguments), INITIALISED, TRUE)
     return NONE
 
 
@@ -207,7 +207,7 @@ def _named_parameters(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _any_part(vm: Machine, module: Instance, site: Site) -> Value:
     """Stands for some module inside, through which parameters may be frozen or moved."""
     part = Instance(None, MODULE)
-    part.is_module = part.initialised = True
+    part.is_module = True
     part.part_of = module
     vm.heap.store(part, weights.WEIGHTS, weights.any_parameter(module, some=True))
     return part
@@ -240,7 +240,7 @@ def _apply(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _register_buffer(vm: Machine, arguments: Arguments, site: Site) -> Value:
     module, name = receiver(arguments), key_of(arguments.get(1, "name") or NONE)
     if isinstance(name, str):
-        module.buffers |= {name}
+        weights.add_buffer(vm, module, name)
         value = arguments.get(2, "tensor") or NONE
         if isinstance(value, Unknown):
             given = usually(Assumed.KIND, "the buffer is not None").at(site)
@@ -274,7 +274,7 @@ def _keeps_facts(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @methods(LAYER, "__init__")
 def _build_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
     module = receiver(arguments)
-    module.initialised = True
+    vm.heap.store(module, INITIALISED, TRUE)
     vm.note_work()
     layer = tables.find(module.library)
     args = bind(layer.params, arguments.without_first()) if isinstance(layer, Layer) else None
@@ -293,7 +293,7 @@ def _build_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
             if sized is not None:
                 value.assumed |= sized.of(Assumed.SHAPE)
             if not value.is_parameter:
-                module.buffers |= {name}
+                weights.add_buffer(vm, module, name)
         vm.heap.store(module, name, value)
     vm.heap.store(module, LAYER, External(module.library))
     return NONE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 from tensorlint.facts import shapes
@@ -21,6 +21,7 @@ from tensorlint.library.rows import contents
 ITEMS = "<items>"  # the slot that holds a container module's children
 WEIGHTS = "<weights>"  # the one parameter that stands for all those of an unseen model
 UNSEEN = "<unseen>"  # ... and for those that a subclass or a caller will give a module
+_BUFFERS = "<buffers>"  # the slot with the names of the attributes that move with the module
 
 Facets = Callable[[Tensor], dict[str, Any]]
 
@@ -36,6 +37,15 @@ def _registered(module: Instance) -> Iterator[tuple[str, Value]]:
                     yield name, current(option)
         else:
             yield name, value if value.cell is None else current(value)
+
+
+def _buffers(module: Instance) -> Mapping[Hashable, Value]:
+    names = module.get(_BUFFERS)
+    return names.entries if isinstance(names, Dict) else {}
+
+
+def add_buffer(vm: Machine, module: Instance, name: str) -> None:
+    vm.heap.store(module, _BUFFERS, Dict({**_buffers(module), name: TRUE}))
 
 
 def children(module: Instance) -> list[Instance]:
@@ -115,7 +125,7 @@ def sweep(vm: Machine, module: Instance, facets: Facets, *, buffers: bool = True
             if isinstance(value, Tensor):
                 if value.is_parameter:
                     change(vm, value, facets(value))
-                elif buffers and name in member.buffers:
+                elif buffers and name in _buffers(member):
                     moved: Value = value.but(**facets(value))
                     if isinstance(held := member.get(name), OneOf):
                         moved = OneOf((*held.options[:-1], moved))
@@ -175,7 +185,7 @@ def unseen_model(
 ) -> Instance:
     """A network whose code is not in sight: assumed to be float32 and trainable."""
     model = Instance(None, UNSEEN_MODEL)
-    model.is_module = model.initialised = True
+    model.is_module = True
     if weights is None:
         weights = unseen_weights(site, device).but(leaf=True, is_parameter=True)
     vm.heap.store(model, WEIGHTS, weights)

@@ -212,6 +212,30 @@ def test_the_fallback_for_the_cpu_is_not_assumed_to_run_on_a_gpu(test):
     """)
 
 
+@pytest.mark.parametrize(
+    ("start", "change", "read"),
+    [
+        ("size = 4", "global size; size = 5", "size"),
+        ("class Sizes: size = 4", "Sizes.size = 5", "Sizes.size"),
+        ("box = nn.Module(); box.size = 4", "box.size = 5", "box.size"),
+    ],
+)
+def test_what_a_callee_changes_in_one_arm_is_undone_for_the_other(start, change, read):
+    found = facts(f"""
+        {start}
+        def grow(): {change}
+        def choose(flag):
+            if flag:
+                grow()
+            else:
+                other = torch.ones({read})
+            after = torch.ones({read})
+        choose(input())
+    """)
+    assert found["other"].startswith("float32[4]")
+    assert not found["after"].startswith(("float32[4]", "float32[5]"))
+
+
 STEPS = (
     "x = x.double()",
     "x = x.float()",

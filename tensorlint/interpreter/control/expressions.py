@@ -51,7 +51,7 @@ def _name(vm: State, node: ir.Name) -> Value:
     elif type(value) is OneOf and _has_deferred(value):
         return OneOf(tuple(map(forced, value.options)))
     if value.cell is not None:
-        value = current(value)
+        value = current(current(value))  # twice for a variable that is itself on the heap
     return forced(narrowed(vm, value)) if value.alternatives else value
 
 

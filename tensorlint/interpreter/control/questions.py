@@ -18,6 +18,7 @@ from tensorlint.facts.values import (
     Scalar,
     Seq,
     Test,
+    Unknown,
     Value,
     current,
 )
@@ -60,7 +61,7 @@ def narrowed(vm: State, value: Value) -> Value:
 
 
 def predicate_of(value: Value) -> Predicate:
-    return value.predicate or Predicate(Question(value), cases=_cases(value, truth))
+    return value.predicate or Predicate(Question(_subject(value)), cases=_cases(value, truth))
 
 
 def of_comparison(op: str, left: Value, right: Value) -> Predicate:
@@ -88,6 +89,11 @@ def _cases(value: Value, ask: Callable[[Value], bool | None]) -> tuple[tuple[Con
     return tuple((condition, answer) for condition, answer in answers if answer is not None)
 
 
+def _subject(value: Value) -> Value:
+    """A new version of an unknown only says more of it; that of a list has other items."""
+    return value.first_version if isinstance(value, Unknown) else value
+
+
 def _is_literal(value: Value) -> bool:
     return isinstance(value, Const) and not value.assumed
 
@@ -100,4 +106,4 @@ def _identity(value: Value) -> Hashable:
         return Rank, value.of.first_version
     if isinstance(value, Scalar) and value.size is not None:
         return value.size
-    return (External, value.name) if isinstance(value, External) else value
+    return (External, value.name) if isinstance(value, External) else _subject(value)

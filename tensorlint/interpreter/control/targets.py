@@ -5,11 +5,12 @@ from __future__ import annotations
 from tensorlint import ir
 from tensorlint.events import Assigned
 from tensorlint.facts import sizes
-from tensorlint.facts.join import another, join
+from tensorlint.facts.join import another
 from tensorlint.facts.objects import Instance, Scope
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
     NONE,
+    Cell,
     Const,
     Scalar,
     Seq,
@@ -20,10 +21,17 @@ from tensorlint.facts.values import (
     current,
 )
 from tensorlint.interpreter.beliefs import believed
+from tensorlint.interpreter.imports import forced
 from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.tensor_state import learn_rank
+
+
+class _Shared(Unknown):
+    """Stands in a scope for a variable that is declared `global` or `nonlocal`."""
+
+    cell: Cell
 
 
 def assign(vm: State, target: ir.Expr, value: Value) -> None:
@@ -53,12 +61,19 @@ def bind_name(vm: State, name: str, value: Value) -> None:
     frame = vm.frame
     scope = frame.scope
     if frame.outer_names and name in frame.outer_names:
-        scope = _declaring(scope, name)
-        before = scope.vars.get(name)
-        # The conditions of this function do not fork the outer scope.
-        if before is not None and vm.context.branch is not frame.branch:
-            value = join(current(before), value)
-    scope.vars[name] = value
+        vm.heap.write(_shared_cell(_declaring(scope, name), name), value)
+    else:
+        scope.vars[name] = value
+
+
+def _shared_cell(scope: Scope, name: str) -> Cell:
+    """A fork copies the variables of the running function only, so another's go on the heap."""
+    held = scope.vars.get(name)
+    if not isinstance(held, _Shared):
+        shared = scope.vars[name] = _Shared("a variable that no function has assigned", name=name)
+        shared.cell = Cell(held and forced(held))
+        return shared.cell
+    return held.cell
 
 
 def _declaring(scope: Scope, name: str) -> Scope:

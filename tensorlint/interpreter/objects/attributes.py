@@ -9,12 +9,22 @@ from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, Super, bound
+from tensorlint.facts.objects import (
+    INITIALISED,
+    Class,
+    Function,
+    Instance,
+    ProjectModule,
+    Super,
+    bound,
+)
 from tensorlint.facts.predicates import opaque
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor, presumed_of
 from tensorlint.facts.values import (
+    FORGOTTEN,
     NONE,
-    NOTHING,
+    TRUE,
+    Cell,
     Const,
     External,
     Handle,
@@ -85,12 +95,13 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
         for option in present(holder):
             write(vm, option, name, value, site)
     elif isinstance(holder, Class):
-        holder.members.vars[name] = Unknown("a class attribute that is set later", name=name)
+        holder.slots.setdefault(name, Cell(holder.members.find(name)))
+        vm.heap.store(holder, name, Unknown("a class attribute that is set later", name=name))
     elif isinstance(holder, Unknown):
         if name == "requires_grad" and holder.role is not Role.FOREIGN:
             tensor_state.write_facet(vm, reveal_tensor(vm, holder), name, value, site)
         else:
-            forget_part(holder, name, is_attribute=True)
+            forget_part(vm, holder, name, is_attribute=True)
 
 
 def present(value: OneOf) -> list[Value]:
@@ -107,30 +118,32 @@ def reveal_tensor(vm: State, unknown: Unknown) -> Tensor:
 
 def unknown_part(whole: Unknown, key: object, *, is_attribute: bool = False) -> Value:
     """An attribute or item of an unknown: the same unknown each time, where the key is known."""
+    return current(_part(whole, key, is_attribute).value or whole)
+
+
+def _part(whole: Unknown, key: object, is_attribute: bool) -> Cell:
     slot = _slot(key, is_attribute)
     if whole.attributes is None:
         whole.attributes = {}
-    part = whole.attributes.get(slot) if key is not None else None
-    if part is None:
+    if key is None or slot not in whole.attributes:
         # An argument's items are as ordinary as the argument; its attributes may be anything.
         role = whole.role if not is_attribute or whole.role is Role.FOREIGN else Role.NONE
-        part = whole.attributes[slot] = Unknown(
-            whole.reason, role, key if isinstance(key, str) else ""
-        )
+        part = Unknown(whole.reason, role, key if isinstance(key, str) else "")
         part.origin = whole.origin
         if not is_attribute or key == "data" or whole.role is not Role.ARGUMENT:
             part.presumed = whole.presumed
-    return current(part)
+        whole.attributes[slot] = Cell(part)
+    return whole.attributes[slot]
 
 
-def forget_part(whole: Unknown, key: object, *, is_attribute: bool = False) -> None:
-    """On every path: after `batch[key] = batch[key].cuda()`, nothing may be presumed of it."""
+def forget_part(vm: State, whole: Unknown, key: object, *, is_attribute: bool = False) -> None:
+    """After `batch[key] = batch[key].cuda()`, nothing may be presumed of it."""
     if key is None:
-        whole.presumed, whole.attributes, whole.if_tensor = NOTHING, None, None
+        vm.heap.replace(whole, whole.presuming(FORGOTTEN))
     else:
         part = Unknown(whole.reason, Role.NONE, key if isinstance(key, str) else "")
         part.origin = whole.origin
-        whole.attributes = {**(whole.attributes or {}), _slot(key, is_attribute): part}
+        vm.heap.write(_part(whole, key, is_attribute), part)
 
 
 def forget_fields(vm: State, container: Tensor) -> None:
@@ -226,7 +239,7 @@ def _inherited(vm: State, proxy: Super, name: str, site: Site) -> Value | None:
         elif isinstance(entry, External) and (method := classes.method_of(entry.name, name)):
             return bound(method, receiver)
     if name == "__init__" and isinstance(receiver, Instance):
-        receiver.initialised = True  # a base that is not in sight may do it
+        vm.heap.store(receiver, INITIALISED, TRUE)  # a base that is not in sight may do it
         return External("builtins.object.__init__")
     return None
 

@@ -28,7 +28,7 @@ def instantiate(vm: State, cls: Class, arguments: Arguments, site: Site) -> Valu
     initialiser = cls.member("__init__")
     if isinstance(initialiser, Function) and not cls.is_record:
         functions.invoke(vm, initialiser, arguments.with_first(instance), site)
-        vm.events.append(Constructed(site, vm.context, instance, instance.initialised))
+        vm.events.append(Constructed(site, vm.context, instance, instance.is_initialised))
     elif any(isinstance(entry, Class) and entry.is_record for entry in cls.mro):
         for name, value in _field_values(vm, cls, arguments).items():
             vm.heap.store(instance, name, value)

@@ -136,7 +136,7 @@ def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> N
         for option in present(holder):
             write(vm, option, index, value, site)
     elif isinstance(holder, Unknown) and not _is_array_index(index):
-        forget_part(holder, key_of(index))
+        forget_part(vm, holder, key_of(index))
 
 
 def iterate(vm: State, value: Value, site: Site) -> Seq:

@@ -8,9 +8,9 @@ from tensorlint.events import Called, Gap, Skipped
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.objects import INITIALISED, Function, Instance
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Unknown, Value
+from tensorlint.facts.values import TRUE, Unknown, Value
 from tensorlint.interpreter import hints, news
 from tensorlint.interpreter.objects import unknown_code
 from tensorlint.interpreter.state import State
@@ -60,7 +60,7 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
                     value, name, Unknown("set by a call that was not followed", name=name)
                 )
             if is_self and node.name == "__init__":
-                value.initialised = True
+                vm.heap.store(value, INITIALISED, TRUE)
             elif moves or (not is_self and "to" in touched):
                 unknown_code.erase(vm, value)
             elif is_self and not value.is_module:

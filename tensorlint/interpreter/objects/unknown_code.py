@@ -12,7 +12,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
-    NOTHING,
+    FORGOTTEN,
     Dict,
     OneOf,
     Presumed,
@@ -157,7 +157,7 @@ def erase(vm: State, value: Value, *, modules: bool = True) -> None:
     """Forget what unknown code could have changed in something that it was given."""
     if isinstance(value, Unknown):
         if value.presumed.device is not None and value.presumed.device.is_cpu:
-            value.presumed, value.attributes, value.if_tensor = NOTHING, None, None
+            vm.heap.replace(value, value.presuming(FORGOTTEN))
     elif isinstance(value, Instance):
         if value.is_module and modules:
             weights.forget(vm, value)
