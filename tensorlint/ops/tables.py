@@ -18,7 +18,7 @@ _FOLDERS = {
     "cv2": ("imaging",),
     "imageio": ("imaging",),
     "skimage": ("imaging",),
-    **dict.fromkeys(("decord", "mediapy", "mmcv", "moviepy", "skvideo"), ("imaging",)),
+    **dict.fromkeys(("decord", "mediapy", "moviepy", "skvideo"), ("imaging",)),
     "torchvision": ("torchvision",),
     "matplotlib": ("science",),
     "seaborn": ("science",),

@@ -43,7 +43,6 @@ OPTIONAL = (
     "imageio",
     "decord",
     "mediapy",
-    "mmcv",
     "moviepy",
     "skvideo",
 )

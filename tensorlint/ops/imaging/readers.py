@@ -14,7 +14,7 @@ from tensorlint.ops.numpy._rows import ANY_ARGUMENTS, Rule, gives_handle, row, u
 _FRAMES = "imageio.Reader"  # any sequence of frames as arrays
 _DECORD, _DECORD_FRAMES = under("decord", "VideoReader NDArray")
 _CLIP = "moviepy.VideoFileClip"
-_RETYPING = ("dtype", "flatten", "mode", "flag", "output_format", "outputdict")
+_RETYPING = ("dtype", "flatten", "mode", "output_format", "outputdict")
 
 
 def _picture(call: Call) -> Value:
@@ -46,7 +46,7 @@ def _reader(names: tuple[str, ...], rule: Rule) -> Op:
 
 
 OPS = (
-    _reader(("mediapy.read_image", "mmcv.imread", "mmcv.imfrombytes"), _by_default(_picture)),
+    _reader(("mediapy.read_image",), _by_default(_picture)),
     _reader(("scipy.misc.imread", "scipy.ndimage.imread"), _by_default(_picture)),  # until 1.2
     _reader(("scipy.misc.imresize",), _picture),
     _reader(("mediapy.read_video", "skvideo.io.vread"), _by_default(_video)),
@@ -54,7 +54,7 @@ OPS = (
     _reader(
         (
             *under("imageio", "get_reader v2.get_reader"),
-            *("mediapy.VideoReader", "mmcv.VideoReader", "skvideo.io.vreader"),
+            *("mediapy.VideoReader", "skvideo.io.vreader"),
         ),
         gives_handle(_FRAMES),
     ),
