@@ -150,3 +150,5 @@ class Run:
             )
         elif scope is None and not log.gather().has_failed:
             log.notices.add("nothing was watched: the guard starts when torch is imported")
+        elif scope is not None and not has_watched:
+            log.notices.add("nothing was watched: the program ran no torch op")

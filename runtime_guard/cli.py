@@ -50,7 +50,7 @@ def _run(arguments: argparse.Namespace, program: Program, plan: Plan | None) -> 
     except (UsageError, ImportError) as error:
         say(f"error: {error}")
         return UNCHECKED
-    from runtime_guard._run import Run  # wrapt takes 50 ms to import
+    from runtime_guard._run import Run  # wrapt takes 50 ms, most of it for what torch imports too
 
     return Run(options, log, ranks, arguments.precision_report, plan).execute(program)
 

@@ -27,7 +27,7 @@ _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | str:
-    """The tensor's values, detached, or the kind of tensor whose values cannot be read."""
+    """The tensor's values, with no graph, or the kind of tensor whose values cannot be read."""
     if is_wrapper(tensor):
         shard = getattr(tensor, "_local_tensor", None)
         return type(tensor).__name__ if shard is None else plain(shard)
@@ -48,7 +48,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | str:
     except RuntimeError as error:
         pass_on(error)
         return "vmap-wrapped"
-    return tensor.detach()
+    return tensor.detach() if tensor.requires_grad else tensor
 
 
 def is_capturing(device_type: str) -> bool:

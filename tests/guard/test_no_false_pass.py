@@ -79,6 +79,11 @@ def test_it_cannot_start_when_torch_is_imported_later(python, tmp_path, program,
     assert "could not start: the guard needs torch 2.6" in done.stdout + done.stderr
 
 
+def test_a_program_that_ran_no_op_is_told_so(run):
+    assert "nothing was watched" in run("import torch").err
+    assert "nothing was watched" not in run("import torch; torch.ones(1)").err
+
+
 def test_work_that_ran_only_in_other_processes(run):
     launch = "import subprocess, sys, torch; subprocess.run([sys.executable, '-S', '-c', ''])"
     done = run(launch)
