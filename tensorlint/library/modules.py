@@ -37,8 +37,8 @@ from tensorlint.library.numbers import key_of, truth
 from tensorlint.library.paths import Operands, follow_paths
 from tensorlint.library.rows import (
     assume_if_conditional,
+    newest,
     run_row,
-    settled,
     traced_values,
     unknown_result,
 )
@@ -280,7 +280,7 @@ def _build_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
     args = bind(layer.params, arguments.without_first()) if isinstance(layer, Layer) else None
     if args is None or not isinstance(layer, Layer):
         return NONE
-    args = {name: settled(value) for name, value in args.items()}
+    args = {name: newest(value) for name, value in args.items()}
     try:
         state = layer.state(Call(module.library, args, vm.modes)) if layer.state else {}
     except Failure:
@@ -318,7 +318,7 @@ def _run_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
     module, given = receiver(arguments), arguments.without_first()
     own = module.get(weights.WEIGHTS)
-    values = [settled(value) for value in given.values()]
+    values = [newest(value) for value in given.values()]
     if not isinstance(own, Tensor):
         return unknown_result("the output of an unknown model", values, site)
     head = values[0] if values else NONE

@@ -58,7 +58,7 @@ def run_row(
         args = {**state, **args}
     for parameter, value in args.items():
         if type(value) is not Const:
-            args[parameter] = settled(value)
+            args[parameter] = newest(value)
 
     def run(given: Operands) -> Applied | Failed:
         outcome = apply(op, Call(name, given, vm.modes), site, tentative=is_tentative(given))
@@ -98,18 +98,18 @@ def assume_if_conditional(vm: Machine, device: Device | None) -> Device | None:
     return device
 
 
-def settled(value: Value, depth: int = 0) -> Value:
+def newest(value: Value, depth: int = 0) -> Value:
     """The newest version of a value and of all it contains."""
     if value.cell is not None:
         value = current(value)
     if isinstance(value, Seq) and depth < _DEEPEST:
         if value.items is not None:
             items = tuple(
-                item if type(item) is Const else settled(item, depth + 1) for item in value.items
+                item if type(item) is Const else newest(item, depth + 1) for item in value.items
             )
             return value if items == value.items else Seq(value.type, items, fields=value.fields)
         if value.element is not None:
-            element = settled(value.element, depth + 1)
+            element = newest(value.element, depth + 1)
             if element is not value.element:
                 return Seq(value.type, None, element, value.length)
     elif isinstance(value, OneOf):

@@ -9,7 +9,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NOTHING, Const, OneOf, Presumed, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, numbers
-from tensorlint.library.rows import run_tabled, settled, unknown_result
+from tensorlint.library.rows import newest, run_tabled, unknown_result
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _BINARY = {
@@ -34,7 +34,7 @@ _PRIORITY = (Kind.TORCH, Kind.PANDAS, Kind.NUMPY, Kind.MAYBE)
 
 def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
     if type(left) is OneOf or type(right) is OneOf:
-        left, right = settled(left), settled(right)
+        left, right = newest(left), newest(right)
     if op == "*" and isinstance(left, Seq) and isinstance(right, Tensor) and not right.shape:
         right = Scalar("int")  # a count of repeats
     if isinstance(left, Tensor) or isinstance(right, Tensor):
@@ -62,7 +62,7 @@ def _presumed_result(vm: State, op: str, *operands: Value) -> Presumed:
 
 
 def in_place(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
-    left = settled(left) if type(left) is OneOf else left
+    left = newest(left) if type(left) is OneOf else left
     if isinstance(left, Tensor) and _changes_in_place(left):
         name = f"{left.kind.value}.__i{_BINARY[op]}__"
         result = run_tabled(vm, name, Arguments((left, right)), site)
