@@ -67,13 +67,13 @@ class GuardedTests:
         self._is_running = True
         outcome = yield
         self._is_running = False
-        error = outcome.excinfo[1] if outcome.excinfo else None
-        if self._is_rehearsal and error is not None:
+        raised = outcome.excinfo[1] if outcome.excinfo else None
+        if self._is_rehearsal and raised is not None:
             from runtime_guard._rehearsal.unsimulated import diagnose
 
-            if reason := diagnose(error):
+            if reason := diagnose(raised):
                 self._log.fail(reason)
-        scope.close(error)
+        scope.close(raised)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, None]:

@@ -31,6 +31,8 @@ from runtime_guard._report.log import Entry, Log, make_finding
 _PREFIX = "tensorlint: "
 _MOST_OPERANDS = 8
 _GROUP: Any = getattr(builtins, "BaseExceptionGroup", ())  # from Python 3.11
+# C code tries these on an argument and drops the error, as `torch.Tensor([x, y])` does.
+_TRIED_BY_C = ("__index__", "__int__", "__float__", "__complex__")
 _DTYPES = r"(Double|Float|Half|BFloat16|Long|Int|Short|Char|Byte|Bool)"
 
 # The first pattern that fits torch's message decides.
@@ -110,7 +112,8 @@ def explain(call: Call, error: Exception) -> None:
         call.session.fault(error)
         return
     operands = roots_of(call) if call.op.name in ops.BACKWARD else call.tensors
-    failure = _Failure(str(call.op), call.site, running_module(), operands, _may_be_handled())
+    may_be_handled = call.op.name in _TRIED_BY_C or _may_be_handled()
+    failure = _Failure(str(call.op), call.site, running_module(), operands, may_be_handled)
     code = _classify(error, operands)
     # An IndexError also ends iteration, and an error in `backward` may come from any Python code.
     if code is not None or (isinstance(error, RuntimeError) and call.op.name not in ops.BACKWARD):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
 import threading
 import traceback
@@ -19,7 +18,7 @@ from runtime_guard._core.call import Call
 from runtime_guard._core.ops import UPDATES, op_named
 from runtime_guard._core.session import Session
 from runtime_guard._hooks.mode import Watch
-from runtime_guard._hooks.wrapping import after_import, substitute, wrap
+from runtime_guard._hooks.wrapping import LikeFunction, after_import, substitute, wrap
 
 EAGER_NOTICE = "`torch.compile` was turned off, so the results are those of eager mode"
 
@@ -75,7 +74,7 @@ def _explain_shown_errors(undo: ExitStack, session: Session) -> None:
     wrap(undo, threading, "excepthook", ending_thread)
 
 
-class _AsOp(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
+class _AsOp(LikeFunction, wrapt.BaseObjectProxy):  # type: ignore[type-arg]
     """Sends a function through the guard's mode. Like a builtin, it never binds as a method."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -83,19 +82,6 @@ class _AsOp(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
         if watch is None or not torch._C._is_torch_function_mode_enabled() or not watch.is_on():
             return function(*args, **kwargs)
         return watch.aside(watch.__torch_function__, function, (), args, kwargs)
-
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return getattr, (_Module(self.__wrapped__.__module__), self.__wrapped__.__name__)
-
-
-class _Module:
-    """Pickles as the module of this name."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return importlib.import_module, (self._name,)
 
 
 def _check_apply(name: str, apply: Any, _: type, args: tuple[Any, ...], kwargs: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,8 +19,34 @@ Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
 _waiting: dict[str, dict[ExitStack, Callable[[], None]]] = {}
 
 
+class LikeFunction:
+    """wrapt's proxies refuse to be copied or pickled, and a model or a dataset may hold one."""
+
+    __wrapped__: Any
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self
+
+    __deepcopy__ = __copy__
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        function = self.__wrapped__
+        if inspect.ismethod(function):
+            return getattr, (function.__self__, function.__name__)
+        name = function.__name__ if inspect.isbuiltin(function) else function.__qualname__
+        return pkgutil.resolve_name, (f"{function.__module__}:{name}",)
+
+
+class _Bound(LikeFunction, wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]
+    pass
+
+
+class _Wrapped(LikeFunction, wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    __bound_function_wrapper__ = _Bound
+
+
 def wrap(undo: ExitStack, owner: object, name: str, wrapper: Wrapper) -> None:
-    substitute(undo, owner, name, lambda original: wrapt.FunctionWrapper(original, wrapper))
+    substitute(undo, owner, name, lambda original: _Wrapped(original, wrapper))
 
 
 def substitute(undo: ExitStack, owner: object, name: str, make: Callable[[Any], Any]) -> None:

@@ -44,7 +44,8 @@ def test_findings(name, capsys):
 
 def test_the_cases_cover_every_built_in_rule():
     covered = {code for f in CASES.values() for _, code in expected(inspect.getsourcelines(f)[0])}
-    assert covered == {rule.code for rule in all_rules() if rule.guard} - {"TNS010"}
+    elsewhere = {"TNS010", "TNS208"}  # only a contract or a rehearsal gives these
+    assert covered == {rule.code for rule in all_rules() if rule.guard} - elsewhere
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The guard changes nothing that it watches, and leaves nothing behind."""
 
 import builtins
+import copy
 import gc
 import io
 import pickle
@@ -221,3 +222,17 @@ def test_a_recorded_graph_holds_nothing_of_the_guard(record, options, run, monke
     done = run("print(graph(), end='')", *options)
     assert done.out == graph()
     assert "internal error" not in done.err
+
+
+class Kernel(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x + 1
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda f: pickle.loads(pickle.dumps(f))]
+)
+def test_a_function_that_the_guard_wraps_can_still_be_copied(duplicate):
+    with guard(dtype=torch.float32, ops=[Kernel]):
+        assert duplicate(Kernel.apply)(duplicate(torch.from_numpy)(np.ones(1, np.float32))) == 2
