@@ -24,6 +24,11 @@ class Device(Value):
         """A GPU of no known type answers tests as CUDA does."""
         return "cuda" if self.type == ANY_GPU else self.type
 
+    @property
+    def is_hearsay(self) -> bool:
+        """Nothing in sight put it there: the code is only written so that it could be."""
+        return self.assumed is not None and self.assumed.basis in (Basis.AUTHOR, Basis.LOSS)
+
     def at(self, site: Site) -> Device:
         """With a line for its evidence, if that has none yet."""
         is_placed = self.assumed is None or self.assumed.site is not None

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from tensorlint import conventions, ir
-from tensorlint.facts.devices import ANY_GPU, Device, some_gpu
+from tensorlint.facts.devices import ANY_GPU, CPU, Device, some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.losses import is_loss_class_call, is_loss_function
@@ -36,9 +36,8 @@ def enter(vm: State, function: Function, variables: dict[str, Value]) -> None:
     if function.node not in vm.read:
         _read(vm, function)
     for parameter in function.node.parameters:
-        given = variables.get(parameter.name)
-        if isinstance(given, Tensor) and given.is_torch and given.device and given.device.is_cpu:
-            vm.frame.is_given_host |= Claim.ON_GPU in vm.claims.get(parameter, ())
+        if Claim.ON_GPU in vm.claims.get(parameter, ()):
+            vm.frame.is_given_host |= _is_on_host(variables[parameter.name])
     if function.scope.source is vm.source and is_loss_function(function):
         _assume_training(vm, function, variables)
 
@@ -55,7 +54,7 @@ def _read(vm: State, function: Function) -> None:
 @lru_cache(maxsize=1024)
 def _imported_claims(function: ir.FunctionDef) -> dict[ir.Node, Claims]:
     """Many files of a project call the same helpers."""
-    return claims_in([function], of_parameters=False)
+    return claims_in([function], is_imported=True)
 
 
 def _assume_training(vm: State, function: Function, variables: dict[str, Value]) -> None:
@@ -69,7 +68,7 @@ def _assume_training(vm: State, function: Function, variables: dict[str, Value])
         outputs = [parameter for parameter in given if not conventions.TARGET.fits(parameter.name)]
         del outputs[1:]
     # One that moves its own arguments, as `compute_loss(model, batch)` may, can get them anywhere.
-    is_placed = outputs and not vm.frame.is_given_host and not _is_given_host(variables)
+    is_placed = outputs and not any(map(_is_on_host, variables.values()))
     for parameter in given if outputs else ():
         site, name = Site(vm.source, parameter, None), parameter.name
         claim = f"`{name}`, given to a loss function,"
@@ -81,9 +80,10 @@ def _assume_training(vm: State, function: Function, variables: dict[str, Value])
         _fill(vm, current(variables[name]), device, grad, None)
 
 
-def _is_given_host(variables: dict[str, Value]) -> bool:
-    tensors = (value for value in variables.values() if isinstance(value, Tensor))
-    return any(each.is_torch and each.device and each.device.is_cpu for each in tensors)
+def _is_on_host(value: Value) -> bool:
+    """On any path."""
+    each = (value, *(one for _, one in value.alternatives))
+    return any(isinstance(one, Tensor) and one.is_torch and one.device is CPU for one in each)
 
 
 def believed(vm: State, value: Value, node: ir.Node) -> Value:

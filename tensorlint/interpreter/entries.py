@@ -156,6 +156,9 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
         device = None if any(cls.member(name) for name in _OWN_MOVES) else gpu
         assumed = weights.ordinary_weights(site)
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
+        for name in list(instance.slots) if device is None else ():
+            if isinstance(plain := instance.get(name), Tensor) and plain.device is not None:
+                vm.heap.store(instance, name, plain.but(device=None))
         weights.add_buffer(vm, instance, weights.UNSEEN)
         vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
 
@@ -179,8 +182,10 @@ def _forget_changing_state(
     for name in list(instance.slots):
         value, changers = instance.get(name), writers.get(name, ())
         # A tensor that only this method replaces is still the first one on its first call.
-        is_own = isinstance(value, Tensor) and all(
-            other is method or other.name == "__init__" for other in changers
+        is_own = (
+            isinstance(value, Tensor)
+            and 0 not in value.shape
+            and all(other is method or other.name == "__init__" for other in changers)
         )
         is_kept = len(changers) < 2 or is_own or (isinstance(value, Instance) and value.is_module)
         if not is_kept or (_is_empty(value) and name != weights.ITEMS):

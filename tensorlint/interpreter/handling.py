@@ -39,7 +39,7 @@ class Sign(NamedTuple):
 Claims = dict[Claim, Sign]
 
 # Methods that, among the things PyTorch programs handle, only tensors have.
-TENSOR_METHODS = frozenset(
+_TENSOR_METHODS = frozenset(
     {
         *("permute", "contiguous", "unsqueeze", "type_as", "expand_as", "view_as", "reshape_as"),
         *("masked_fill", "clamp", "clamp_min", "clamp_max", "numel", "topk", "unbind"),
@@ -106,7 +106,9 @@ class _Batch:
 class _Reader:
     """Walks one function in the order of its text."""
 
-    def __init__(self, body: ir.Block, parameters: tuple[ir.Parameter, ...]) -> None:
+    def __init__(self, unit: ir.FunctionDef | ir.Source, is_imported: bool) -> None:
+        parameters = unit.parameters if isinstance(unit, ir.FunctionDef) else ()
+        self._is_imported = is_imported
         self.variables: list[_Variable] = []
         self.batches: list[_Batch] = []
         self.parameters = {parameter.name: self._new() for parameter in parameters}
@@ -115,7 +117,7 @@ class _Reader:
             self.parameters[parameter.name].uses.append(parameter)
         self._signs: list[tuple[_Variable, Claim, Sign]] = []
         self._conditions: list[ir.Expr] = []
-        self._visit_all(body)
+        self._visit_all(unit.body)
         for variable, claim, sign in self._signs:
             variable.claim(claim, sign)
 
@@ -183,7 +185,7 @@ class _Reader:
             self._visit(node.index)
         elif isinstance(node, ir.Attribute) and node.attr in _FOLLOWS_DEVICE:
             if not conventions.SETTINGS.fits(last_name(node.value)):
-                self._on_gpu(node.value, Sign(node, "its device is followed"))
+                self._follows(node.value, node)
         if not isinstance(node, ir.Name):
             self._visit(node.value)
 
@@ -208,16 +210,22 @@ class _Reader:
                     moved.batch.move = moved.batch.move or node
         elif name in ("to", "type_as") and len(node.args) == 1:
             if not conventions.SOME_TYPE.fits(last_name(node.args[0])):
-                self._on_gpu(node.args[0], Sign(node, "its device is followed"))
+                self._follows(node.args[0], node)
         elif name == "detach" and not node.args:
             if (source := self._source_of(receiver)) is not None:
                 self._signs.append((source, Claim.NEEDS_GRAD, Sign(node, "it is detached")))
         elif name == "backward" and not node.args:
             self._is_loss(variable, Sign(node, "it is backpropagated"))
-        if variable is not None and (
-            name in TENSOR_METHODS or (name == "detach" and not node.args)
-        ):
+        if name == "numpy" and isinstance(receiver, ir.Call):
+            variable = self._source_of(receiver) if last_name(receiver.func) == "cpu" else None
+        elif name not in _TENSOR_METHODS and (name != "detach" or node.args):
+            variable = None
+        if variable is not None:
             self._signs.append((variable, Claim.TENSOR, Sign(node, f"`.{name}` is called")))
+
+    def _follows(self, followed: ir.Expr, node: ir.Node) -> None:
+        if not self._is_imported:  # a library follows devices as a matter of course
+            self._on_gpu(followed, Sign(node, "its device is followed"))
 
     def _on_gpu(self, node: ir.Expr, sign: Sign) -> None:
         # After `if use_cuda: x = x.cpu()`, it is on the CPU either way.
@@ -356,14 +364,14 @@ def _names_device(call: ir.Call) -> bool:
 
 
 def claims_in(
-    units: Iterable[ir.FunctionDef | ir.Source], *, of_parameters: bool = True
+    units: Iterable[ir.FunctionDef | ir.Source], *, is_imported: bool = False
 ) -> dict[ir.Node, Claims]:
     """For each use of a value, what is claimed of it. Several functions are a class's methods."""
-    readers = [_Reader(unit.body, getattr(unit, "parameters", ())) for unit in units]
+    readers = [_Reader(unit, is_imported) for unit in units]
     if len(readers) > 1:
         _share(readers)
     given = [variable for reader in readers for variable in reader.parameters.values()]
-    for variable in () if of_parameters else given:
+    for variable in given if is_imported else ():
         given += variable.parts.values()
         variable.uses = [use for use in variable.uses if isinstance(use, ir.Parameter)]
     found = {

@@ -27,8 +27,10 @@ def kept_facts(vm: Machine, arguments: Iterable[Value], site: Site) -> Presumed:
     def evidence(claim: str) -> Evidence:
         return Evidence(Basis.UNSEEN_CODE, f"this call's result {claim}", site)
 
+    if gpu is not None and not gpu.is_hearsay:
+        gpu = Device(gpu.type, evidence("stays on the GPU of its arguments"))
     return Presumed(
-        gpu and Device(gpu.type, evidence("stays on the GPU of its arguments")),
+        gpu,
         evidence("keeps the gradient of its arguments") if needs_grad else None,
         PLAIN.layout,
     )

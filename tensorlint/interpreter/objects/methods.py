@@ -154,7 +154,10 @@ def _array_method(
     elif name in _MOVES:
         if name == "requires_grad_" and isinstance(receiver, Unknown):
             tensor = attributes.reveal_tensor(vm, receiver)
-        return _still_in_doubt(_run(vm, tensor, name, arguments, site))
+        moved = _still_in_doubt(_run(vm, tensor, name, arguments, site))
+        if name in ("to", "cuda"):
+            unknown_code.forget_host(vm, receiver)
+        return moved
     return _run(vm, tensor, name, arguments, site, tentative=not is_tensor)
 
 

@@ -44,6 +44,8 @@ _OTHER_FRAMEWORKS = (
     "chainer",
     "warp",
 )
+_READS_ITEMS = frozenset({"get", "pop", "values", "items", "copy"})
+_CHANGES_ITEMS = frozenset({"update", "setdefault"})
 _NAMES_TARGET = frozenset({"device", "output_type", "return_tensors", "convert_to_numpy"})
 _MUTATING_STDLIB = ("heapq.", "bisect.", "operator.")
 
@@ -93,7 +95,11 @@ def call_unknown_method(
     if is_foreign:
         result.role = Role.FOREIGN
         return result
-    return _keeping(vm, result, arguments.with_first(receiver), site)
+    # What has a `device` and methods of its own is an object, and they may give anything.
+    is_object = isinstance(receiver, Unknown) and name not in _READS_ITEMS
+    if name in _CHANGES_ITEMS:
+        forget_host(vm, receiver)
+    return _keeping(vm, result, arguments if is_object else arguments.with_first(receiver), site)
 
 
 def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
@@ -153,11 +159,19 @@ def _erase_all(vm: State, arguments: Arguments) -> None:
         erase(vm, value)
 
 
+def forget_host(vm: State, batch: Value) -> None:
+    """A batch that was presumed on the CPU may be a dict or a record, and be moved in place."""
+    if isinstance(batch, Unknown) and batch.presumed.device and batch.presumed.device.is_cpu:
+        vm.heap.replace(batch, batch.presuming(FORGOTTEN))
+    elif isinstance(batch, Tensor) and batch.kind is Kind.MAYBE and batch.device_evidence:
+        if not batch.on_accelerator:
+            vm.heap.replace(batch, batch.but(device=None))
+
+
 def erase(vm: State, value: Value, *, modules: bool = True) -> None:
     """Forget what unknown code could have changed in something that it was given."""
-    if isinstance(value, Unknown):
-        if value.presumed.device is not None and value.presumed.device.is_cpu:
-            vm.heap.replace(value, value.presuming(FORGOTTEN))
+    if isinstance(value, Unknown | Tensor):
+        forget_host(vm, value)
     elif isinstance(value, Instance):
         if value.is_module and modules:
             weights.forget(vm, value)

@@ -77,7 +77,7 @@ def require_convertible(value: Value, modes: Modes, *, is_tensor: bool = False) 
     for tensor in tensors_in(value):
         if tensor.kind not in (Kind.TORCH, Kind.MAYBE):
             continue
-        if tensor.kind is Kind.MAYBE and not is_tensor and _is_of_unseen_code(tensor):
+        if tensor.kind is Kind.MAYBE and not is_tensor and _is_presumed(tensor):
             continue  # `plt.imshow(explain(image)[0, :])` says that `explain` gives an array
         if tensor.grad and modes.grad:
             raise Failure(Fault.NUMPY, "gets a tensor that requires grad", tensor)
@@ -87,9 +87,9 @@ def require_convertible(value: Value, modes: Modes, *, is_tensor: bool = False) 
             raise Failure(Fault.NUMPY, f"gets {tensor.dtype}, which NumPy does not have", tensor)
 
 
-def _is_of_unseen_code(tensor: Tensor) -> bool:
+def _is_presumed(tensor: Tensor) -> bool:
     evidence = (*tensor.device_evidence, *tensor.assumed & Assumed.GRAD)
-    return any(each.basis in (Basis.UNSEEN_CODE, Basis.LOSS) for each in evidence)
+    return any(each.basis in (Basis.UNSEEN_CODE, Basis.AUTHOR, Basis.LOSS) for each in evidence)
 
 
 def to_numpy(

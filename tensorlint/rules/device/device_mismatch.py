@@ -58,6 +58,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if event.context.branch is not None and any(map(_may_be_parameter, history)):
         return  # the flag that made it a parameter, which moves, may be what led here
+    made = history[0].origin
+    if remote.device.is_hearsay and history[0].is_parameter and made and made.site.caller:
+        return  # `model(x).cpu()` is only caution, where the model is built and left on the CPU
     assumed = remote.device.assumed
     verb = "may be" if assumed else "is"
     yield failure_report(
