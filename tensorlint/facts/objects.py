@@ -27,6 +27,7 @@ class ModeSwitch(Value):
 
     has_identity = True
     gives: Value | None = None  # to the `as` of a `with`
+    inside: Mapping[Cell, Value | None] | None = None  # the heap, where it differs in the block
 
     def __init__(self, **changes: Any) -> None:
         self.changes: Mapping[str, Any] = changes

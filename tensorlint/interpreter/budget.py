@@ -17,20 +17,22 @@ DEEPEST_CALL = 16
 DEEPEST_SETTLED_LOOP = 3  # loops nested deeper get one pass
 
 
-class _Allowance(NamedTuple):
+class Allowance(NamedTuple):
     nodes: int
     reserve: int  # further nodes, for news alone
     repeats: int  # calls of one function that bring no news ...
     repeated_nodes: int  # ... or more, while they have cost less than this together
+    idle_nodes: int  # that imported code may run without making a tensor or a layer
+    file_nodes: int  # once the file has cost this much, an entry point gets a library's allowance
 
 
-# A program has real arguments, so following its calls pays. Library code mostly passes unknowns.
-_PROGRAM = _Allowance(150_000, 30_000, 40, 8_000)
-_LIBRARY = _Allowance(2_500, 1_500, 1, 300)
-_FILE_NODES = 450_000
+# A script has real arguments, so following its calls pays. Library code mostly passes unknowns.
+# Between them is code that runs a model which it may build or be given, such as a trainer's.
+SCRIPT = Allowance(150_000, 30_000, 40, 8_000, 0, 300_000)
+DRIVER = Allowance(12_000, 4_000, 4, 1_000, 250, 40_000)
+LIBRARY = Allowance(2_500, 1_500, 1, 300, 100, 0)
 _MOST_NEWS = 24  # for one function
 _TABLE_COST = 15  # in calls
-_IDLE_NODES = 100
 
 
 class _Account:
@@ -46,18 +48,16 @@ class _Account:
 class Budget:
     def __init__(self) -> None:
         self.steps = 0  # IR nodes run so far
-        self.is_program = True
         self.worked_at = 0  # the step at which a tensor or layer was last made
         self.objects_active = 0
         self.active: list[ir.FunctionDef] = []
-        self._allowance = _PROGRAM
-        self._limit = _PROGRAM.nodes
+        self.allowance = SCRIPT
+        self._limit = SCRIPT.nodes
         self._accounts: dict[ir.FunctionDef, _Account] = defaultdict(_Account)
 
-    def start_entry(self, *, is_program: bool) -> None:
-        self.is_program = is_program and self.steps < _FILE_NODES
-        self._allowance = _PROGRAM if self.is_program else _LIBRARY
-        self._limit = self.steps + self._allowance.nodes
+    def start_entry(self, allowance: Allowance) -> None:
+        self.allowance = allowance if self.steps < allowance.file_nodes else LIBRARY
+        self._limit = self.steps + self.allowance.nodes
 
     @property
     def is_spent(self) -> bool:
@@ -65,7 +65,7 @@ class Budget:
 
     @property
     def is_reserve_spent(self) -> bool:
-        return self.steps > self._limit + self._allowance.reserve
+        return self.steps > self._limit + self.allowance.reserve
 
     def is_news(self, function: ir.FunctionDef, facts: Hashable) -> bool:
         met = self._accounts[function].met
@@ -77,7 +77,7 @@ class Budget:
             return Gap.DEPTH
         if self.is_reserve_spent if is_news else self.is_spent:
             return Gap.BUDGET
-        account, allowed = self._accounts[function], self._allowance
+        account, allowed = self._accounts[function], self.allowance
         if is_news or account.repeats < allowed.repeats:
             return None
         return None if account.repeated_nodes < allowed.repeated_nodes else Gap.REPEAT
@@ -91,11 +91,11 @@ class Budget:
             account.repeated_nodes += self.steps - started
 
     def is_promising(self, function: ir.FunctionDef) -> bool:
-        is_idle = self.steps - self.worked_at >= _IDLE_NODES
+        is_idle = self.steps - self.worked_at >= self.allowance.idle_nodes
         return not is_idle and not self._accounts[function].is_fruitless
 
     def judge(self, function: ir.FunctionDef, started: int) -> None:
-        if self.worked_at <= started < self.steps - _IDLE_NODES // 2:
+        if self.worked_at <= started < self.steps - self.allowance.idle_nodes // 2:
             self._accounts[function].is_fruitless = True
 
     def note_table(self, function: ir.FunctionDef, started: int) -> None:
@@ -108,4 +108,4 @@ class Budget:
     def admits_object(self) -> bool:
         """Modules can call each other in a circle with none of the user's functions between."""
         self.steps += 1
-        return self.objects_active < 2 * DEEPEST_CALL and self.steps < self._limit + _PROGRAM.nodes
+        return self.objects_active < 2 * DEEPEST_CALL and self.steps < self._limit + SCRIPT.nodes

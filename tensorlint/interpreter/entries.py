@@ -15,9 +15,10 @@ from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter import turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
+from tensorlint.interpreter.budget import LIBRARY
 from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
-from tensorlint.interpreter.programs import mentions, programs_among
+from tensorlint.interpreter.programs import allowances_of, mentions
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
@@ -41,7 +42,7 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
         done.update(value.node for value in pending)
         units = [value for value in pending if isinstance(value, Class) or value.owner is None]
         units = _callers_first(units)
-        vm.programs |= programs_among(units, script)
+        vm.allowances |= allowances_of(units, script)
         for unit in units:
             _run_apart(vm, unit)
         if done.issuperset(vm.defined):
@@ -204,7 +205,7 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
         training.start_training(vm, module)
     for wrapping in function.entry_switches:
         vm.modes = vm.modes._replace(**wrapping.changes)
-    vm.budget.start_entry(is_program=((instance and instance.cls) or function) in vm.programs)
+    vm.budget.start_entry(vm.allowances.get((instance and instance.cls) or function, LIBRARY))
     variables = unknown_arguments(vm, function, instance)
     result = functions.run(vm, function, variables, None)
     if module is not None and module.library == classes.LIGHTNING and node.name == "training_step":

@@ -53,6 +53,7 @@ class Frame:
         "outer_names",
         "returns",
         "scope",
+        "suspensions",
         "yields",
     )
 
@@ -74,4 +75,5 @@ class Frame:
         self.loop: LoopExits | None = None
         self.returns: list[tuple[Value, Changes | None, Path]] = []
         self.yields: list[Value] = []
+        self.suspensions: list[tuple[Changes, Path]] = []  # at a context manager's `yield`
         self.modes_at_yield: Modes | None = None

@@ -1,4 +1,4 @@
-"""Which code with no caller in sight is a program, and so earns a program's budget."""
+"""How much work code with no caller in sight deserves, by what it does and how it is started."""
 
 from __future__ import annotations
 
@@ -7,14 +7,11 @@ from collections.abc import Iterable
 from tensorlint import ir
 from tensorlint.events import Called, Event, Gap, Skipped
 from tensorlint.facts.objects import Class, Function
+from tensorlint.interpreter.budget import DRIVER, SCRIPT, Allowance
 
-# What torch and Python call the things that only code which runs a model does.
-_DRIVES = frozenset(
-    {
-        *("backward", "DataLoader", "optim", "eval", "cuda", "manual_seed", "load_state_dict"),
-        *("parse_args", "ArgumentParser"),
-    }
-)
+# What torch and Python call the things that only a program does, and that code does to a model.
+_SETS_UP = frozenset({"DataLoader", "manual_seed", "parse_args"})
+_DRIVES = _SETS_UP | {"backward", "optim", "eval", "cuda", "load_state_dict"}
 
 
 def mentions(unit: Function | Class) -> Iterable[str]:
@@ -24,7 +21,9 @@ def mentions(unit: Function | Class) -> Iterable[str]:
     return (name for method in methods for name in method.mentions)
 
 
-def programs_among(units: list[Function | Class], script: list[Event]) -> set[Function | Class]:
+def allowances_of(
+    units: list[Function | Class], script: list[Event]
+) -> dict[Function | Class, Allowance]:
     """`units` has callers first, and `script` is what the top level did."""
     launched = set()
     for event in script:
@@ -33,11 +32,14 @@ def programs_among(units: list[Function | Class], script: list[Event]) -> set[Fu
         elif isinstance(event, Called):  # `spawn(worker)`
             given = event.arguments.values()
             launched.update(value.node.name for value in given if isinstance(value, Function))
-    found, names = set(), set(_DRIVES)
+    found: dict[Function | Class, Allowance] = {}
+    driving = set(_DRIVES)
     for unit in reversed(units):
-        if not names.isdisjoint(mentions(unit)):
-            names.add(unit.node.name)
-            found.add(unit)
-        elif unit.node.name in launched and isinstance(unit, Function):
-            found.add(unit)
+        name = unit.node.name
+        if not driving.isdisjoint(mentions(unit)):
+            driving.add(name)
+            found[unit] = DRIVER
+        if isinstance(unit, Function):
+            if name in launched or not _SETS_UP.isdisjoint(mentions(unit)):
+                found[unit] = SCRIPT
     return found

@@ -19,7 +19,7 @@ from tensorlint.facts.objects import Class, Function, Instance, ProjectModule, S
 from tensorlint.facts.predicates import START
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.interpreter.budget import Budget
+from tensorlint.interpreter.budget import Allowance, Budget
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.handling import Claims
 from tensorlint.library.machine import Machine
@@ -61,7 +61,7 @@ class State(Machine):
         self.decided_by_gpu: set[ir.If] = set()
         self.called_on_host: set[str] = set()  # by code that the assumed GPU turns off
         self.kept_shapes: dict[Hashable, Tensor] = {}  # results of calls that keep their input's
-        self.programs: set[Function | Class] = set()
+        self.allowances: dict[Function | Class, Allowance] = {}
         self.read: set[ir.FunctionDef] = set()  # those whose claims are in `claims`
         self.claims: dict[ir.Node, Claims] = {}
         self.wrappers: set[ir.Node] = set()

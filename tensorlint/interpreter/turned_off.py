@@ -13,6 +13,7 @@ from tensorlint.facts.predicates import START
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Presumed, Unknown, Value, current
+from tensorlint.interpreter.budget import LIBRARY
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.state import State
 from tensorlint.library.unseen import PLAIN
@@ -58,7 +59,7 @@ def run_all(vm: State) -> None:
                 mark = vm.heap.mark()
                 vm.context, vm.modes = off.context, off.modes
                 vm.frame = Frame(off.scope, off.context.function, None, mark, None)
-                vm.budget.start_entry(is_program=False)
+                vm.budget.start_entry(LIBRARY)
                 vm.execute(off.block)
                 vm.heap.undo(mark)
                 vm.path = START

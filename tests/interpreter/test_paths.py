@@ -236,6 +236,21 @@ def test_what_a_callee_changes_in_one_arm_is_undone_for_the_other(start, change,
     assert not found["after"].startswith(("float32[4]", "float32[5]"))
 
 
+def test_a_with_block_sees_what_holds_at_the_yield():
+    assert_expected("""
+        from contextlib import contextmanager
+        @contextmanager
+        def on_gpu(model):
+            yield model.cuda()
+            model.cpu()
+        def f():
+            model, x = nn.Linear(4, 2), torch.ones(4).cuda()
+            with on_gpu(model) as moved:
+                moved(x)
+            return model(x)  # expect: TNS205
+    """)
+
+
 STEPS = (
     "x = x.double()",
     "x = x.float()",

@@ -209,6 +209,8 @@ def _yield(vm: State, node: ir.Yield) -> Value:
         value = containers.any_item(vm.iterate(value, vm.site(node)))
     vm.frame.yields.append(value)
     vm.frame.modes_at_yield = vm.modes
+    if vm.frame.function is not None and vm.frame.function.is_context_manager:
+        vm.frame.suspensions.append((vm.heap.changes(vm.frame.mark), vm.path))
     return Unknown("sent into a generator")
 
 

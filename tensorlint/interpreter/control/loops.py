@@ -11,7 +11,7 @@ from tensorlint.facts.join import covers
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.values import Const, Seq, Value, current
-from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP
+from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP, LIBRARY
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
 from tensorlint.interpreter.state import State
@@ -121,7 +121,7 @@ def settle(
 
 def _is_plain_stack(vm: State, context: Context, first_event: int) -> bool:
     """Layers applied in turn to unknown input: if nothing fails, a second pass shows no more."""
-    if context.module is None or vm.budget.is_program:
+    if context.module is None or vm.budget.allowance is not LIBRARY:
         return False
     return not any(type(event) is Failed for event in vm.events[first_event:])
 

@@ -9,6 +9,7 @@ from tensorlint import conventions, ir
 from tensorlint.events import Accumulated, Discarded
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
+from tensorlint.facts.heap import Changes
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Test, Unknown, Value, current
@@ -202,6 +203,7 @@ def _for(vm: State, node: ir.For) -> bool:
 def _with(vm: State, node: ir.With) -> bool:
     modes, context = vm.modes, vm.context
     switched: set[str] = set()
+    on_exit: Changes = {}
     for item in node.items:
         manager = vm.evaluate(item.context)
         called = item.context.func if isinstance(item.context, ir.Call) else item.context
@@ -210,9 +212,19 @@ def _with(vm: State, node: ir.With) -> bool:
         changes = _mode_changes(vm, manager, called)
         vm.modes = vm.modes._replace(**changes)
         switched.update(changes)
+        if isinstance(manager, ModeSwitch):
+            for cell, value in (manager.inside or {}).items():
+                on_exit.setdefault(cell, cell.value)
+                vm.heap.write(cell, value)
         if item.target is not None:
             assign(vm, item.target, _entered(vm, manager, item))
+    returns = len(vm.frame.returns)
     alive = vm.execute(node.body)
+    for _, at_return, _ in vm.frame.returns[returns:]:
+        if at_return is not None:
+            at_return.update(on_exit)
+    for cell, value in on_exit.items():
+        vm.heap.write(cell, value)
     vm.modes = vm.modes._replace(**{field: getattr(modes, field) for field in switched})
     vm.context = context
     return alive

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint import conventions, ir
 from tensorlint.events import Gap
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.heap import Changes
 from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.meeting import meet
@@ -13,6 +14,7 @@ from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter import beliefs, hints, news
+from tensorlint.interpreter.budget import SCRIPT
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.objects.skipped import remember_shape, skip
@@ -31,7 +33,7 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
             built.recipe = node, news.settings_given(arguments.values()[1:]), *arguments.keywords
     # Much of a library only handles configuration, so imported code that is given no tensor is
     # followed only while it keeps making tensors or layers.
-    is_on_trial = not budget.is_program and function.scope.source is not vm.source
+    is_on_trial = budget.allowance is not SCRIPT and function.scope.source is not vm.source
     is_on_trial = is_on_trial and not _is_given_tensors(function, arguments)
     if is_on_trial:
         if site.source is vm.source:
@@ -106,7 +108,7 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
             field for field in _MODE_FIELDS if getattr(inside, field) != getattr(modes, field)
         ]
         manager = ModeSwitch(**{field: getattr(inside, field) for field in changed})
-        manager.gives = join_all(frame.yields)
+        manager.gives, manager.inside = join_all(frame.yields), _heap_at_yield(vm, frame)
         return manager
     if node.is_generator:
         return Seq("iterator", None, join_all(frame.yields))
@@ -115,6 +117,20 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
     if isinstance(result, Unknown) and node.returns is not None:
         return hints.refine(vm, result, node.returns, function.scope)
     return result
+
+
+def _heap_at_yield(vm: State, frame: Frame) -> Changes:
+    """The function has run to its end, but a `with` block sees what holds at the `yield`."""
+    if not frame.suspensions:
+        return {}
+    at_end = vm.heap.changes(frame.mark)
+    vm.heap.undo(frame.mark)
+    each_changes, paths = zip(*frame.suspensions, strict=True)
+    merge_heaps(vm, each_changes, parted(paths)[1])
+    inside = {cell: cell.value for cell, value in at_end.items() if cell.value is not value}
+    for cell, value in at_end.items():
+        vm.heap.write(cell, value)
+    return inside
 
 
 def leave(vm: State, value: Value) -> None:

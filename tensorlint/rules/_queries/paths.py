@@ -8,9 +8,8 @@ from tensorlint import conventions, ir
 from tensorlint.events import Failed, OnPath
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
-from tensorlint.facts.predicates import Taken
-from tensorlint.facts.tensor import Assumed
-from tensorlint.mentions import last_name, names_in
+from tensorlint.facts.predicates import Condition, Taken
+from tensorlint.mentions import dotted_name, last_name, names_in
 
 _LONGEST_TEST = 50
 # `if window.type() == image.type(): ...` picks the arm whose facts fit.
@@ -19,28 +18,39 @@ _COMPARES_TYPES = frozenset({"type", "dtype", "device", "get_device", "is_floati
 
 def is_feasible(found: OnPath, source: ir.Source) -> bool:
     """Tests that are not understood may depend on each other, or on the facet at fault."""
-    event = found.event
-    tests, later_tests = ([t.site.node for t in each] for each in (found.condition, found.later))
-    chosen, later = set(names_in(*tests)), set(names_in(*later_tests))
-    imported = (taken.site.node for taken in found.condition if taken.site.source is not source)
+    tests, later = ([taken.site.node for taken in each] for each in (found.condition, found.later))
+    if are_related(tests, later) or _contradicts_itself(found.condition):
+        return False
+    event, asked = found.event, set(names_in(*tests))
+    imported = [taken.site.node for taken in found.condition if taken.site.source is not source]
     if "isinstance" in names_in(*imported):
         return False  # imported code serves many types, and this caller passes one
     fault = event.failure.fault if isinstance(event, Failed) else None
     operands = event.failure.operands if isinstance(event, Failed) else ()
-    if fault is not Fault.VIEW and _asks_tensor(tests):
+    if fault is Fault.VIEW or fault is Fault.LEAF_IN_PLACE:
+        return True
+    if _asks_tensor(tests):
         return False
-    if fault in (Fault.DEVICE, Fault.NUMPY):
-        # `if self.use_gpu: mask = mask.cuda()` says that the GPU is not always there.
-        is_assumed = any(operand.device_evidence for operand in operands)
-        if conventions.ASKS_DEVICE.fits_any(later | chosen if is_assumed else later):
-            return False
-    elif fault is not Fault.VIEW:
-        # One option often picks a shape or dtype, and another the code that suits it.
-        if found.later or conventions.ASKS_SHAPE.fits_any(chosen):
-            return False
-        if any(operand.assumed & Assumed.SHAPE for operand in operands) and fault is Fault.SHAPE:
-            return False
-    return not are_related(tests, later_tests)
+    if fault is Fault.DEVICE or fault is Fault.NUMPY:
+        if any(0 in operand.shape for operand in operands) and conventions.ASKS_SHAPE.fits_any(
+            asked
+        ):
+            return False  # `if length > len(self.table): ...` replaces an empty one
+        if any(operand.device_evidence for operand in operands):
+            # `if self.use_gpu: mask = mask.cuda()` says that the GPU is not always there.
+            if imported or conventions.ASKS_DEVICE.fits_any(asked):
+                return False
+        return not conventions.ASKS_DEVICE.fits_any(names_in(*later))
+    # One option often picks a shape or dtype, and another the code that suits it.
+    if later or imported or conventions.ASKS_SHAPE.fits_any(asked):
+        return False
+    return fault is not Fault.SHAPE or not any(operand.has_assumed_shape for operand in operands)
+
+
+def _contradicts_itself(condition: Condition) -> bool:
+    """`self.args.fast` is true in one method and false in another, where `args` was lost."""
+    outcomes = {(dotted_name(taken.site.node), taken.outcome) for taken in condition}
+    return any(name and (name, not outcome) in outcomes for name, outcome in outcomes)
 
 
 def path_evidence(found: OnPath) -> list[Evidence]:
