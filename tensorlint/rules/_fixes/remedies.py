@@ -30,7 +30,7 @@ _PRINTS_ITS_TEXT = re.compile(r"[\s)]*=")  # f"{x.numpy()=}"
 
 def vetted(remedy: Remedy | None, site: Site, review: Review) -> Remedy | None:
     """The fix as it may be offered: as it is, as an unsafe one, or not at all."""
-    if remedy is None or remedy.source is not review.source or _parts_brackets(remedy):
+    if remedy is None or remedy.source is not review.source or _takes_too_much(remedy):
         return None
     scopes, errors = review.memo(Scopes), review.memo(ExpectedErrors)
     if site.node not in scopes.parent:  # the fault shows in another file than the fix goes to
@@ -109,10 +109,12 @@ def assign_result(site: Site, operand: ir.Expr, review: Review) -> Remedy | None
     return Remedy(site.source, "assign the result", (splice,))
 
 
-def _parts_brackets(remedy: Remedy) -> bool:
-    """As dropping `.long)()` from `(x.long)()` would: a node's own are outside its span."""
+def _takes_too_much(remedy: Remedy) -> bool:
+    """Whether it drops a comment, or half of a pair of parentheses, as in `(x.long)()`."""
     removed = "".join(remedy.source.text[start:end] for start, end, _ in remedy.splices)
     added = "".join(splice.content for splice in remedy.splices)
+    if removed.count("#") > added.count("#"):
+        return True
     return removed.count("(") - removed.count(")") != added.count("(") - added.count(")")
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.analysis.support import DEFAULT_CODES, IMPORTS, findings_of
+from tests.analysis.support import IMPORTS, findings_of
 
 VIEW = "w.t().view(-1)"
 
 
 def offered(code, rule):
-    found = findings_of(IMPORTS + code + "\n", codes=DEFAULT_CODES & {rule})
+    found = findings_of(IMPORTS + code + "\n", codes=frozenset({rule}))
     (finding,) = found
     return finding.fix and finding.fix.applicability
 
@@ -155,6 +155,14 @@ def test_a_new_line_goes_above_decorators():
     )
     (finding,) = findings_of(IMPORTS + code, codes=frozenset({"TNS707"}))
     assert [edit.span[:2] for edit in finding.fix.edits] == [(4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("cast", "is_offered"),
+    [("X.long()", True), ("(X.long)()", False), ("X.long(  # why\n)", False)],
+)
+def test_a_fix_drops_no_comment_and_no_lone_parenthesis(cast, is_offered):
+    assert bool(offered("y = " + cast.replace("X", "torch.arange(3)"), "TNS902")) == is_offered
 
 
 def test_no_quotes_go_into_an_f_string():
