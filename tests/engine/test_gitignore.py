@@ -10,6 +10,8 @@ import pytest
 from tensorlint.engine.discovery import find_files
 from tensorlint.settings import Settings
 
+# Inside a git hook, these would aim git at the real repository.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 FOLDERS = ["", "a/", "a/b/", "a/b/a/", "b/", ".c/", "x.py.d/", "a b/"]
 NAMES = ["x.py", "ab.py", "B.py", "é.py", "#1.py", "!.py", "[a].py"]
 PARTS = [
@@ -22,7 +24,7 @@ PARTS = [
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
-    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    subprocess.run(["git", "init", "-q"], cwd=root, env=ENVIRONMENT, check=True)
     for folder, name in itertools.product(FOLDERS, NAMES):
         (root / folder).mkdir(exist_ok=True)
         (root / folder / name).touch()
@@ -40,7 +42,7 @@ def compare(root, top, inner="", exclude=""):
         (root / name).write_bytes(rules.encode())
     config = ["-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false"]
     command = ["git", *config, "ls-files", "-zo", "--exclude-standard", "*.py"]
-    listed = subprocess.check_output(command, cwd=root).split(b"\0")[:-1]
+    listed = subprocess.check_output(command, cwd=root, env=ENVIRONMENT).split(b"\0")[:-1]
     theirs = {str(root / os.fsdecode(name)) for name in listed}
     for start in (root, root / "a" / "b"):
         due = {path for path in theirs if path.startswith(f"{start}{os.sep}")}
