@@ -187,6 +187,10 @@ ASSERTS = Convention("assert", "first")
 # What a condition asks.
 
 ASKS_NOTHING = Convention("use is has with no do get len isinstance torch np", "whole")  # by itself
+WANTS_GPU = Convention(
+    "cuda use_cuda use_gpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
+)
+WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")

@@ -18,6 +18,7 @@ from tensorlint.library import weights
 from tensorlint.mentions import last_name
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
+_HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
 
 
 def unknown_arguments(vm: State, function: Function, instance: Instance | None) -> dict[str, Value]:
@@ -32,7 +33,9 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
         instance is not None and instance.is_module and _TAKES_INPUTS.fullmatch(node.name)
     )
     on_gpu = False
-    if takes_inputs and instance is not None:
+    # Other methods work beside the weights too, unless they bring data in or take it out.
+    is_inner = not node.name.startswith("__") and _HANDLES_HOST_DATA.isdisjoint(node.mentions)
+    if instance is not None and instance.is_module and (takes_inputs or is_inner):
         device = weights.any_parameter(instance).device
         on_gpu = instance.is_generic or (device is not None and not device.is_cpu)
     for index, parameter in enumerate(parameters):

@@ -195,6 +195,8 @@ class _Reader:
         if name in _ASKS_TYPE and node.args and not _is_method(node):
             for variable in self._operands(node.args[0]):
                 variable.is_any_type = True
+        elif (matched := _matched_in_dtype_only(node)) is not None:
+            self._follows(matched, node, "a tensor is made to match it")
         elif name == "backward" and len(node.args) == 1:  # `accelerator.backward(loss)`
             self._is_loss(self._variable(node.args[0]), Sign(node, "it is backpropagated"))
         elif isinstance(node.func, ir.Attribute):
@@ -223,9 +225,11 @@ class _Reader:
         if variable is not None:
             self._signs.append((variable, Claim.TENSOR, Sign(node, f"`.{name}` is called")))
 
-    def _follows(self, followed: ir.Expr, node: ir.Node) -> None:
+    def _follows(
+        self, followed: ir.Expr, node: ir.Node, reason: str = "its device is followed"
+    ) -> None:
         if not self._is_imported:  # a library follows devices as a matter of course
-            self._on_gpu(followed, Sign(node, "its device is followed"))
+            self._on_gpu(followed, Sign(node, reason))
 
     def _on_gpu(self, node: ir.Expr, sign: Sign) -> None:
         # After `if use_cuda: x = x.cpu()`, it is on the CPU either way.
@@ -357,6 +361,20 @@ def _computes(node: ir.Call) -> bool:
     name = last_name(node.func)
     is_torch = isinstance(node.func, ir.Attribute) and name in {*_KEEPS_DEVICE, "cat", "stack"}
     return is_torch or name == "Variable"
+
+
+def _matched_in_dtype_only(call: ir.Call) -> ir.Expr | None:
+    """The `x` of `torch.zeros(n, dtype=x.dtype)`."""
+    if not call.keywords or _is_method(call) or not isinstance(call.func, ir.Attribute):
+        return None
+    given = {keyword.name: keyword.value for keyword in call.keywords}
+    dtype = given.get("dtype")
+    is_alone = "device" not in given and None not in given
+    return (
+        dtype.value
+        if is_alone and isinstance(dtype, ir.Attribute) and dtype.attr == "dtype"
+        else None
+    )
 
 
 def _names_device(call: ir.Call) -> bool:

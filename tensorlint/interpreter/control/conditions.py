@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from tensorlint import conventions, ir
-from tensorlint.facts.devices import Device, device_of
+from tensorlint.facts.devices import GPU_CHOSEN, Device, device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.join import join, join_all, prefer_gpu
@@ -32,7 +32,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
-from tensorlint.mentions import dotted_name, names_in
+from tensorlint.mentions import dotted_name, last_name, names_in
 
 _Result = TypeVar("_Result")
 
@@ -40,6 +40,15 @@ _Result = TypeVar("_Result")
 def gpu_assumption(test: Value) -> Evidence | None:
     """What a test's outcome rests on, if it is known only because a GPU is assumed."""
     return test.assumed if isinstance(test, Const) and type(test.value) is bool else None
+
+
+def evaluate_test(vm: State, node: ir.Expr) -> Value:
+    """An option such as `args.cuda` is one more choice between a GPU and the CPU."""
+    test = vm.evaluate(node)
+    if type(test) in (Unknown, Scalar) and not test.alternatives and (name := last_name(node)):
+        if (wanted := conventions.WANTS_GPU.fits(name)) or conventions.WANTS_CPU.fits(name):
+            return Const(wanted, GPU_CHOSEN.at(vm.site(node)))
+    return test
 
 
 def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:
@@ -61,7 +70,7 @@ def negated(value: Value) -> Value:
 
 
 def conditional(vm: State, node: ir.IfExp) -> Value:
-    test = vm.evaluate(node.test)
+    test = evaluate_test(vm, node.test)
     outcome = outcome_of(vm, test)
     if outcome is not None:
         value = under(vm, test, lambda: vm.evaluate(node.body if outcome else node.orelse))
@@ -96,7 +105,7 @@ def boolean(vm: State, node: ir.BoolOp) -> Value:
 
 
 def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Value:
-    head = vm.evaluate(operands[0])
+    head = evaluate_test(vm, operands[0])
     if len(operands) == 1:
         return head
     outcome = outcome_of(vm, head)

@@ -170,10 +170,9 @@ def _binary(vm: State, node: ir.BinOp) -> Value:
 
 
 def _unary(vm: State, node: ir.UnaryOp) -> Value:
-    operand = vm.evaluate(node.operand)
     if node.op == "not":
-        return conditions.negated(operand)
-    return operators.unary(vm, node.op, operand, vm.site(node))
+        return conditions.negated(conditions.evaluate_test(vm, node.operand))
+    return operators.unary(vm, node.op, vm.evaluate(node.operand), vm.site(node))
 
 
 def _named(vm: State, node: ir.NamedExpr) -> Value:

@@ -15,7 +15,7 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Test, Unknown, Value, current
 from tensorlint.interpreter import hints, turned_off
 from tensorlint.interpreter.control import loops
-from tensorlint.interpreter.control.conditions import gpu_assumption, under
+from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
 from tensorlint.interpreter.control.definitions import define_class, define_function
 from tensorlint.interpreter.control.questions import learn, outcome_of
 from tensorlint.interpreter.control.targets import assign, bind_name
@@ -132,7 +132,7 @@ def _outer_names(vm: State, node: ir.OuterNames) -> bool:
 def _if(vm: State, node: ir.If) -> bool:
     if last_name(node.test) == "TYPE_CHECKING":
         return vm.execute(node.body)
-    test = vm.evaluate(node.test)
+    test = evaluate_test(vm, node.test)
     outcome = outcome_of(vm, test)
     if outcome is not None:
         by_gpu = gpu_assumption(test) is not None
