@@ -10,7 +10,7 @@ is true whenever its condition is. They need not cover every path, so any can be
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from tensorlint.facts import predicates, shapes
 from tensorlint.facts.dtypes import FLOAT32
@@ -38,6 +38,14 @@ def conditions_of(values: Iterable[Value]) -> list[Condition]:
         for condition, _ in value.alternatives:
             distinct.setdefault(predicates.key_of(condition), condition)
     return list(distinct.values())
+
+
+def cases_of(
+    value: Value, ask: Callable[[Value], bool | None]
+) -> tuple[tuple[Condition, bool], ...]:
+    """The answer to a question on each path whose alternative gives one."""
+    answers = ((condition, ask(alternative)) for condition, alternative in value.alternatives)
+    return tuple((condition, answer) for condition, answer in answers if answer is not None)
 
 
 def keep(general: Value, candidates: Sequence[Alternative]) -> None:

@@ -69,7 +69,7 @@ def join_facts(left: Value, right: Value, depth: int = 0) -> Value:
     if isinstance(left, ShapeValue) and isinstance(right, ShapeValue):
         return ShapeValue(_join_shapes(left.shape, right.shape))
     if isinstance(left, Device) and isinstance(right, Device):
-        return _join_devices(left, right) or Unknown(_CONFLICT)
+        return _join_devices(left, right) or prefer_gpu(left, right) or Unknown(_CONFLICT)
     return _derived(_join_unlike(left, right), left, right)
 
 

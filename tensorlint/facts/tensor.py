@@ -145,6 +145,11 @@ def latent_tensor(unknown: Unknown) -> Tensor:
         if grad is not None:
             tensor.grad, tensor.assumed = True, tensor.assumed | grad.of(Assumed.GRAD)
         tensor.origin = unknown.origin
+        tensor.alternatives = tuple(
+            (condition, one)
+            for condition, one in unknown.alternatives
+            if isinstance(one, Tensor) and one.kind is Kind.TORCH
+        )
         unknown.if_tensor = tensor
     return unknown.if_tensor
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tensorlint.facts.alternatives import cases_of
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
@@ -41,16 +42,17 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
     types = (
         [current(t) for t in wanted.items] if isinstance(wanted, Seq) and wanted.items else [wanted]
     )
-    outcomes = [_is_instance(value, type) for type in types]
-    if True in outcomes or None not in outcomes:
-        return Const(True in outcomes)
+    outcome = _is_any(value, types)
+    if outcome is not None:
+        return Const(outcome)
     if isinstance(wanted, External) and wanted.name in TENSOR_TYPES:
         dtype, device = TENSOR_TYPES[wanted.name]
         return Test(_becomes(vm, value, Kind.TORCH, dtype=dtype, device=device), ())
     kinds = {_KINDS.get(type.name) if isinstance(type, External) else None for type in types}
     if_true = _becomes(vm, value, next(iter(kinds)) if len(kinds) == 1 else None)
     names = tuple(type.name if isinstance(type, External) else type for type in types)
-    predicate = Predicate(Question(value.first_version, names))
+    cases = cases_of(value, lambda one: _is_any(one, types))
+    predicate = Predicate(Question(value.first_version, names), cases=cases)
     if Kind.TORCH in kinds:
         return Test(if_true if len(kinds) == 1 else (), _becomes(vm, value, None), predicate)
     return Test(if_true, (), predicate)
@@ -59,6 +61,11 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @models("torch.is_tensor")
 def _is_tensor(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return _isinstance(vm, Arguments((first(arguments), External(Kind.TORCH.value))), site)
+
+
+def _is_any(value: Value, types: list[Value]) -> bool | None:
+    outcomes = {_is_instance(value, type) for type in types}
+    return True if True in outcomes else None if None in outcomes else False
 
 
 def _is_instance(value: Value, type: Value) -> bool | None:

@@ -251,6 +251,34 @@ def test_a_with_block_sees_what_holds_at_the_yield():
     """)
 
 
+@pytest.mark.parametrize(
+    "taking",
+    ["out = run(both)", "out, _ = run(both)", "out = run(both); out = first(out)"],
+)
+def test_a_result_that_is_one_tensor_or_several_is_followed(taking):
+    assert_expected(f"""
+        def run(both):
+            y = torch.ones(3).cuda()
+            return (y, 1) if both else y
+        def first(out):
+            return out[0] if isinstance(out, tuple) else out
+        def f(both):
+            {taking}
+            return out.detach().numpy()  # expect: TNS202
+    """)
+
+
+def test_a_device_that_statements_choose_is_taken_for_the_gpu():
+    assert_expected("""
+        def f(index):
+            if index >= 0:
+                place = torch.device("cuda")
+            else:
+                place = torch.device("cpu")
+            return nn.Linear(4, 2).to(place)(torch.ones(4))  # expect: TNS205 warning
+    """)
+
+
 STEPS = (
     "x = x.double()",
     "x = x.float()",

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from tensorlint import ir
 from tensorlint.facts import predicates
-from tensorlint.facts.alternatives import on_path
+from tensorlint.facts.alternatives import cases_of, on_path
 from tensorlint.facts.lineage import now
-from tensorlint.facts.predicates import Condition, Predicate, Question, Taken
+from tensorlint.facts.predicates import Predicate, Question, Taken
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
     NONE,
@@ -61,7 +61,7 @@ def narrowed(vm: State, value: Value) -> Value:
 
 
 def predicate_of(value: Value) -> Predicate:
-    return value.predicate or Predicate(Question(_subject(value)), cases=_cases(value, truth))
+    return value.predicate or Predicate(Question(_subject(value)), cases=cases_of(value, truth))
 
 
 def of_comparison(op: str, left: Value, right: Value) -> Predicate:
@@ -81,12 +81,7 @@ def of_comparison(op: str, left: Value, right: Value) -> Predicate:
         question = Question(subject, frozenset(map(_identity, options)))
     else:
         question = Question((_identity(left), _identity(right)), op)
-    return Predicate(question, cases=_cases(left, compared))
-
-
-def _cases(value: Value, ask: Callable[[Value], bool | None]) -> tuple[tuple[Condition, bool], ...]:
-    answers = ((condition, ask(alternative)) for condition, alternative in value.alternatives)
-    return tuple((condition, answer) for condition, answer in answers if answer is not None)
+    return Predicate(question, cases=cases_of(left, compared))
 
 
 def _subject(value: Value) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tensorlint import ir
 from tensorlint.events import Assigned
 from tensorlint.facts import sizes
-from tensorlint.facts.join import another
+from tensorlint.facts.join import another, join_all
 from tensorlint.facts.objects import Instance, Scope
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
@@ -100,6 +100,9 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
         if value.of is not None:
             ranked = learn_rank(vm, value.of, count)
             value = ShapeValue(ranked.shape, ranked)
+    # A function that gives one result or several was surely asked for this many.
+    fitting = [one for _, one in value.alternatives if isinstance(one, Seq) and one.length == count]
+    value = join_all(fitting) or value
     if isinstance(value, Unknown):
         return [attributes.unknown_part(value, None) for _ in range(count)]
     if isinstance(value, Tensor) and star is None:
