@@ -9,7 +9,7 @@ import torch
 import wrapt
 from torch import Tensor
 
-from runtime_guard._rehearsal.tags import C, device_named, place_of, truthful, within
+from runtime_guard._rehearsal.tags import C, device_named, place_of, truthful
 
 Call = Callable[..., Any]
 
@@ -19,8 +19,6 @@ def install() -> None:
     vars(C).update(_scatter=_scatter, _gather=_gather, _broadcast_coalesced=_broadcast)
     C._broadcast = lambda tensor, gpus: [tensor.to(gpu) for gpu in gpus]
     wrapt.wrap_function_wrapper(C, "_group_tensors_by_device_and_dtype", _group_by_device)
-    for scripted in (C.ScriptFunction, C.ScriptMethod):
-        scripted.__call__ = _in_context_of_operands(scripted.__call__)
 
 
 def _scatter(
@@ -53,10 +51,3 @@ def _group_by_device(group: Call, _: object, args: tuple[Any, ...], kwargs: dict
                 if with_indices:
                     kept.append(index)
     return groups
-
-
-def _in_context_of_operands(run: Call) -> Call:
-    def call(script: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return within((*args, *kwargs.values()), run, script, *args, **kwargs)
-
-    return call

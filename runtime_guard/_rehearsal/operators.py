@@ -54,8 +54,11 @@ class Operators(TorchDispatchMode):
             if traits.is_composite:  # it arrives whole only in inference mode
                 with self:
                     return op._op_dk(_COMPOSITE, *args, **kwargs)
-            if traits.is_view:
+            if traits.is_view and args[0].layout is torch.strided:  # a sparse "view" may copy
                 return op(*args, **kwargs)
+            if traits.name == "convolution" and C._is_tracing():  # recorded only from inside
+                with C._SetExcludeDispatchKeyGuard(C._parse_dispatch_key("Tracer"), False):
+                    return _run(op, traits, args, kwargs)
             return _run(op, traits, args, kwargs)
 
 

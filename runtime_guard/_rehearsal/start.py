@@ -25,6 +25,7 @@ from runtime_guard._rehearsal import (
     legacy,
     machine,
     randomness,
+    scripted,
     steps,
     storages,
     surface,
@@ -46,7 +47,7 @@ def install(plan: Plan, *, is_main: bool = True) -> None:
     machine.install(plan.gpus)
     for part in (driver, randomness, legacy, storages, internals, gradients, distributed):
         part.install()
-    for part in (unsimulated, autocast, surface):
+    for part in (scripted, unsimulated, autocast, surface):
         part.install()
     steps.install(plan, is_main=is_main)
     Shadows(plan.scratch, plan.started).install()

@@ -29,7 +29,6 @@ def install() -> None:
     wrapt.wrap_function_wrapper(Tensor, "_make_wrapper_subclass", _make_wrapper)
     for module in (torch, torch.utils.dlpack):
         wrapt.wrap_function_wrapper(module, "from_dlpack", _from_dlpack)
-    wrapt.wrap_function_wrapper(torch.jit, "load", _load_script)
 
 
 def _new(cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -75,11 +74,3 @@ def _from_dlpack(convert: Call, _: object, args: tuple[Any, ...], kwargs: dict[s
         result = convert(*args, **kwargs)
         is_tensor = args and isinstance(args[0], Tensor)
         return tags.set_tag(result, tags.tag_of(args[0])) if is_tensor else result
-
-
-def _load_script(load: Call, _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    def on_cpu(f: Any, map_location: Any = None, *rest: Any, **named: Any) -> Any:
-        module = load(f, "cpu", *rest, **named)
-        return module if map_location is None else module.to(map_location)
-
-    return on_cpu(*args, **kwargs)
