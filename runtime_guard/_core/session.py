@@ -24,6 +24,10 @@ class Session:
         self.log = log
         self.has_watched = False
         self.observer: Callable[[Any], Any] | None = None  # one more check, for every op
+        # Takes the precision report's hook off all modules for a while.
+        self.unhooked: Callable[[], contextlib.AbstractContextManager[None]] = (
+            contextlib.nullcontext
+        )
         self._inherited: list[object] = []
         self._begin()
 

@@ -36,6 +36,7 @@ def install(session: Session) -> ExitStack:
         hook = register_optimizer_step_post_hook(functools.partial(_after_step, session))
         undo.callback(hook.remove)
         _keep_fast_paths(undo)
+        _let_export_trace(undo, session)
         _explain_shown_errors(undo, session)
         undo_late = undo.enter_context(ExitStack())
         after_import(undo, "torch._dynamo", lambda: _force_eager(undo_late, session))
@@ -125,3 +126,13 @@ def _force_eager(undo: ExitStack, session: Session) -> None:
 
         frames = sys.modules["torch._dynamo.eval_frame"]
         wrap(undo, frames, "_callback_from_stance", choose_and_note)
+
+
+def _let_export_trace(undo: ExitStack, session: Session) -> None:
+    """Export needs the compiler that the guard turns off, and cannot trace a module hook."""
+
+    def export(trace: Any, _: None, args: tuple[Any, ...], kwargs: Any) -> Any:
+        with torch.compiler.set_stance("default"), session.unhooked():
+            return trace(*args, **kwargs)
+
+    wrap(undo, torch.export, "export", export)

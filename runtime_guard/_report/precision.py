@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.modules.module import register_module_forward_hook
 
 from runtime_guard._core.call import tensors_in
 from runtime_guard._core.modules import running_module
@@ -45,7 +48,17 @@ class PrecisionReport:
         self._scaled = False
         self._intermediates = Intermediates()
         session.observer = self._intermediates.observe
-        self._handle = torch.nn.modules.module.register_module_forward_hook(self._observe)
+        session.unhooked = self._unhooked
+        self._handle = register_module_forward_hook(self._observe)
+
+    @contextlib.contextmanager
+    def _unhooked(self) -> Iterator[None]:
+        self._handle.remove()
+        try:
+            yield
+        finally:
+            self._handle.remove()  # an export inside this one has put it back
+            self._handle = register_module_forward_hook(self._observe)
 
     def close(self) -> list[Row]:
         self._handle.remove()

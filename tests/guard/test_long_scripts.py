@@ -2,6 +2,7 @@
 
 import cProfile
 import pstats
+import sys
 
 import pytest
 
@@ -15,6 +16,7 @@ BLOCKS = {
 }
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="each lookup compiles the file again")
 @pytest.mark.parametrize("name", BLOCKS)
 def test_twice_the_lines_take_twice_the_calls(run, name):
     def calls(blocks):

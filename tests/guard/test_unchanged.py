@@ -206,7 +206,8 @@ def test_memory_stays_flat_over_ten_thousand_steps():
     [
         lambda module, *given: make_fx(module)(*given),
         lambda module, *given: make_fx(module, pre_dispatch=True)(*given),
-        lambda module, *given: torch.export.export(module, given).graph_module,
+        lambda module, *given: torch.export.export(module, given, strict=False).graph_module,
+        lambda module, *given: torch.export.export(module, given, strict=True).graph_module,
     ],
 )
 @pytest.mark.parametrize("options", [[], ["--precision-report"]])
