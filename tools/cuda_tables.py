@@ -44,7 +44,7 @@ def backends(entries: Entries, name: str) -> set[str]:
 
 
 def checked_ops(entries: Entries) -> list[str]:
-    """torchgen puts a check of all operands' devices before each CUDA kernel, unless told not to."""
+    """torchgen checks all operands' devices before each CUDA kernel, unless told not to."""
     return sorted(
         name
         for name, entry in entries.items()

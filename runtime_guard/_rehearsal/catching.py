@@ -113,7 +113,7 @@ def _named(node: ast.expr, frame: FrameType) -> Any:
 
 
 def _is_covered(site: Site) -> bool:
-    """For code with no source: whether it has an `except` clause, and some handler covers the op."""
+    """For code with no source: whether it has an `except`, and some handler covers the op."""
     if sys.version_info < (3, 11):
         return False
     bytecode: Any = dis.Bytecode(site.code)

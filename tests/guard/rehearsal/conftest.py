@@ -24,7 +24,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def rehearse(server, tmp_path):
-    """`tensorlint run --rehearse` on a script, which gets torch's usual imports on its first line."""
+    """`tensorlint run --rehearse` on a script, with torch's usual imports as its first line."""
 
     def run(source, *options, prelude=PRELUDE, environment=()):
         text = prelude + textwrap.dedent(source).lstrip("\n") if prelude else source

@@ -101,7 +101,8 @@ def test_float32_training_is_that_of_the_cpu(rehearse):
         def losses(device):
             torch.manual_seed(0)
             model = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.2).to(device)
-            batch, optimizer = torch.randn(5, 3, 8).to(device), torch.optim.AdamW(model.parameters())
+            batch = torch.randn(5, 3, 8).to(device)
+            optimizer = torch.optim.AdamW(model.parameters())
             for _ in range(3):
                 loss = model(batch)[..., 0].square().mean()
                 loss.backward()
