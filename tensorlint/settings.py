@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from tensorlint.diagnostics import UsageError
+from tensorlint.diagnostics import Severity, UsageError
 
 PREFIX = "TNS"
 UNREADABLE_FILE = "TNS001"
@@ -39,7 +39,8 @@ DEFAULT_EXCLUDE = (
     "venv",
 )
 _LIST_KEYS = ("select", "extend-select", "ignore", "extend-ignore", "exclude", "extend-exclude")
-_KEYS = (*_LIST_KEYS, "per-file-ignores", "torch-version")
+_KEYS = (*_LIST_KEYS, "per-file-ignores", "torch-version", "fail-on")
+FAIL_ON: tuple[Severity, ...] = ("error", "warning")
 _EXACT = 100  # the specificity of a whole code or a name: above every prefix
 
 
@@ -50,6 +51,8 @@ class SelectableRule(Protocol):
     def name(self) -> str: ...
     @property
     def opt_in(self) -> bool: ...
+    @property
+    def extras(self) -> str | None: ...
     def __hash__(self) -> int: ...
 
 
@@ -73,6 +76,7 @@ class Settings:
     exclude: tuple[str, ...] = DEFAULT_EXCLUDE
     extend_exclude: tuple[str, ...] = ()
     torch_version: tuple[int, int] | None = None
+    fail_on: Severity = "warning"  # the mildest finding that fails the run
     overrides: tuple[Selection, ...] = ()
 
     def with_overrides(
@@ -107,7 +111,9 @@ class Settings:
         codes = _selected((own, *self.overrides), known)
         for pattern, selectors in self.per_file_ignores:
             ignored = {
-                rule.code for selector in selectors for rule in _match(selector, known, origin)[1]
+                code
+                for selector in selectors
+                for code in _codes(_match(selector, known, origin)[1])
             }
             if self._matches((pattern.removeprefix("!"),), filename) != pattern.startswith("!"):
                 codes -= ignored
@@ -185,13 +191,27 @@ def _selected(layers: tuple[Selection, ...], rules: tuple[SelectableRule, ...]) 
             specificity, matched = _match(selector, rules, layer.origin)
             if specificity and not all(rule.opt_in for rule in matched):
                 matched = [rule for rule in matched if not rule.opt_in]
-            steps.append((specificity, False, {rule.code for rule in matched}))
+            is_general = specificity == len(PREFIX)
+            added = {rule.code for rule in matched} if is_general else _codes(matched)
+            steps.append((specificity, False, added))
         for selector in layer.ignore:
             specificity, matched = _match(selector, rules, layer.origin)
-            steps.append((specificity, True, {rule.code for rule in matched}))
+            steps.append((specificity, True, _codes(matched)))
         for _, ignored, step in sorted(steps, key=lambda step: step[:2]):
             codes = codes - step if ignored else codes | step
     return frozenset(codes)
+
+
+def _codes(rules: Iterable[SelectableRule]) -> set[str]:
+    return {code for rule in rules for code in (rule.code, rule.extras) if code}
+
+
+def named_codes(selectors: Iterable[str], rules: Sequence[SelectableRule]) -> set[str]:
+    """The rules that these selectors ask for by code, name or family."""
+    matches = (_match(selector, tuple(rules), "") for selector in selectors)
+    return {
+        rule.code for specificity, found in matches if specificity > len(PREFIX) for rule in found
+    }
 
 
 @lru_cache(maxsize=1024)
@@ -261,6 +281,9 @@ def _parse(path: str, data: bytes) -> Settings | None:
     torch_version = parse_torch_version(version) if isinstance(version, str) else None
     if version is not None and torch_version is None:
         raise UsageError(f'{path}: `torch-version` must be a version in quotes, like "2.4"')
+    fail_on = table.get("fail-on", "warning")
+    if fail_on not in FAIL_ON:
+        raise UsageError(f'{path}: `fail-on` must be "error" or "warning"')
     return Settings(
         root=os.path.dirname(path),
         source=path,
@@ -274,6 +297,7 @@ def _parse(path: str, data: bytes) -> Settings | None:
         exclude=lists.get("exclude", DEFAULT_EXCLUDE),
         extend_exclude=lists.get("extend-exclude", ()),
         torch_version=torch_version,
+        fail_on=fail_on,
     )
 
 

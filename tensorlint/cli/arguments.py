@@ -9,7 +9,7 @@ from typing import NoReturn
 from tensorlint import __version__
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import FORMATS
-from tensorlint.settings import parse_torch_version
+from tensorlint.settings import FAIL_ON, parse_torch_version
 
 _OTHER_COMMANDS = """\
 other commands:
@@ -103,6 +103,7 @@ def _check_parser() -> _Parser:
     add("--statistics", action="store_true", help="count the findings of each rule")
     add("--gaps", action="store_true", help="list the calls with tensors that are not followed")
     add("-q", "--quiet", action="store_true", help="print no summary and no progress bar")
+    add("--fail-on", choices=FAIL_ON, help="the mildest finding that fails (default: warning)")
     add("--exit-zero", action="store_true", help="exit with 0 in spite of findings")
 
     add = parser.add_argument_group("speed").add_argument

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from tensorlint.cli import console, summary
 from tensorlint.cli.progress import progress_bar
-from tensorlint.diagnostics import UsageError
+from tensorlint.diagnostics import Finding, UsageError
 from tensorlint.engine import baseline, cache
 from tensorlint.engine.check import options_for
 from tensorlint.engine.discovery import find_files
@@ -19,8 +19,10 @@ from tensorlint.engine.document import MAX_NOTEBOOK_BYTES
 from tensorlint.engine.run import check_all, fix_files
 from tensorlint.engine.task import Report, Task
 from tensorlint.output import render
+from tensorlint.output.advice import bugs_first
 from tensorlint.output.sources import display_path
-from tensorlint.settings import UNREADABLE_FILE, Settings, settings_for
+from tensorlint.rules.catalogue import all_rules
+from tensorlint.settings import UNREADABLE_FILE, Settings, named_codes, settings_for
 
 
 def check(options: Namespace) -> int:
@@ -120,7 +122,7 @@ def _show_findings(options: Namespace, reports: Sequence[Report], stream: TextIO
             statistics.write(findings, stream, as_json=options.output_format == "json")
         else:
             render(
-                findings,
+                _arranged(options, findings),
                 options.output_format,
                 stream,
                 read_line=lambda path, cell, line: quoted.get(path, {}).get((cell, line)),
@@ -140,7 +142,21 @@ def _show_findings(options: Namespace, reports: Sequence[Report], stream: TextIO
             console.note(line)
         if options.gaps:
             console.note(f"Did not follow {summary.counted(len(gaps), 'call')} with tensors.")
-    return bool(findings)
+    return any(_fails(options, report) for report in reports)
+
+
+def _arranged(options: Namespace, findings: list[Finding]) -> list[Finding]:
+    if options.output_format != "full":
+        return findings
+    asked_for = [*(options.select or ()), *(options.extend_select or ())]
+    return bugs_first(findings, unfolded=named_codes(asked_for, all_rules()))
+
+
+def _fails(options: Namespace, report: Report) -> bool:
+    severities = {finding.severity for finding in report.findings}
+    if severities != {"warning"}:
+        return bool(severities)
+    return (options.fail_on or settings_for(report.path).fail_on) == "warning"
 
 
 def _show_diff(options: Namespace, reports: Sequence[Report]) -> bool:

@@ -25,7 +25,7 @@ def analyse(
     torch_version: tuple[int, int] | None,
 ) -> list[Finding]:
     """One finding for each rule and place, however many paths lead there."""
-    rules = [rule for rule in all_rules() if rule.code in codes]
+    rules = [rule for rule in all_rules() if rule.code in codes or rule.extras in codes]
     review = _review(source, project, torch_version)
     reported: dict[ir.Source, set[tuple[str, ir.Node]]] = {}
 
@@ -37,6 +37,8 @@ def analyse(
 
     def belongs_here(claim: Claim) -> bool:
         rule, report, event = claim
+        if report.is_extra and rule.extras not in codes:
+            return False
         if report.site.source is source or not _is_of_imports_alone(report, source):
             return True
         # One mistake gives one finding, but a script's real arguments may be what shows it.

@@ -15,10 +15,11 @@ from tensorlint.suppression import Directive, Suppressions, selects
 
 def mentioned_codes(suppressions: Suppressions) -> frozenset[str]:
     return frozenset(
-        rule.code
+        code
         for directive in suppressions.directives
         for rule in all_rules()
         if directive.names(rule.code, rule.name) or not (directive.shared or directive.selectors)
+        for code in filter(None, (rule.code, rule.extras))
     )
 
 

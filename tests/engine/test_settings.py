@@ -10,6 +10,7 @@ class Rule(NamedTuple):
     code: str
     name: str
     opt_in: bool = False
+    extras: str | None = None
 
 
 RULES = (

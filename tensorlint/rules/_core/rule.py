@@ -19,6 +19,7 @@ class Rule:
         name: str,
         *,
         opt_in: bool = False,
+        has_extras: bool = False,
         linter: bool = True,
         guard: bool = False,
         fixable: bool = False,
@@ -27,6 +28,8 @@ class Rule:
         self.code = code
         self.name = name
         self.opt_in = opt_in
+        # Stands among the enabled codes for those of the rule's reports that are opt-in.
+        self.extras = f"{code}+" if has_extras else None
         self.linter = linter
         self.guard = guard
         self.fixable = fixable

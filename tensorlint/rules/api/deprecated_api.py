@@ -18,7 +18,9 @@ size = torch.zeros(3).untyped_storage().nbytes()
 ```
 
 Limits: `--torch-version` decides what is deprecated. Uses are reported, not imports. Code behind a
-version check, `hasattr` or `try` is left alone, and so are deprecated arguments.
+version check, `hasattr` or `try` is left alone, and so are deprecated arguments. `torch.norm` works
+without a warning, so it is reported only when this rule is selected by its code, its name, `TNS8`
+or `ALL`.
 """
 
 from collections.abc import Iterator
@@ -37,7 +39,9 @@ from tensorlint.rules.api._guards import is_guarded
 from tensorlint.rules.api._names import TENSOR, applies
 from tensorlint.rules.api._spelling import public_name, respelled
 
-RULE = Rule("TNS802", "deprecated-api", fixable=True)
+RULE = Rule("TNS802", "deprecated-api", fixable=True, has_extras=True)
+
+_WORKS_SILENTLY = frozenset({"torch.norm"})
 
 _METHODS = [name.rpartition(".")[2] for name in DEPRECATED if name.startswith(TENSOR)]
 
@@ -64,7 +68,8 @@ def _judge(site: Site, name: str, review: Review) -> Iterator[Report]:
     is_gone = name in REMOVED and applies(REMOVED[name].since, review)
     if applies(change.since, review) and not is_gone:
         if not is_guarded(review.source, site.node, name.rpartition(".")[2]):
-            yield Report(site, f"`{name}` is deprecated since torch {change.since}", change.advice)
+            message = f"`{name}` is deprecated since torch {change.since}"
+            yield Report(site, message, change.advice, is_extra=name in _WORKS_SILENTLY)
 
 
 def _remedy(event: Referenced, name: str, review: Review) -> Remedy | None:
