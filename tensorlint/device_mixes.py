@@ -28,7 +28,7 @@ _NAMED = {
         grid_sample grid_sampler stft istft cross solve lstsq
         scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu
         multi_head_attention_forward mkldnn_rnn_layer lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell
-        cross_entropy nll_loss
+        cross_entropy nll_loss meshgrid nms box_iou roi_align
     """,
     Mix.INDEX: """
         __getitem__ index _unsafe_index index_put index_put_ _index_put_impl_ _unsafe_index_put

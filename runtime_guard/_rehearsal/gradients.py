@@ -30,7 +30,7 @@ def install() -> None:
     wrapt.wrap_function_wrapper(
         torch.autograd.function.BackwardCFunction, "apply", _custom_backward
     )
-    register_hook = Tensor.register_hook
+    register_hook: Call = Tensor.register_hook
     push = C._autograd._push_saved_tensors_default_hooks
 
     def register(tensor: Tensor, hook: Call) -> Any:
@@ -40,7 +40,7 @@ def install() -> None:
         return register_hook(tensor, hook)
 
     register.__name__ = "register_hook"
-    Tensor.register_hook = register  # type: ignore[method-assign, assignment]
+    Tensor.register_hook = register  # type: ignore[method-assign]
     C._autograd._push_saved_tensors_default_hooks = lambda *hooks: push(*map(revived, hooks))
 
 

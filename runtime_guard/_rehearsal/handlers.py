@@ -113,7 +113,8 @@ def _transform(fft: Handler) -> Handler:
     def call(input: Tensor, *args: Any, **kwargs: Any) -> Any:
         if input.dtype not in (torch.half, torch.complex32) or tag_of(input) == HOST:
             return within((input,), fft, input, *args, **kwargs)
-        result = call(input.cfloat() if input.is_complex() else input.float(), *args, **kwargs)
+        wide = input.to(torch.complex64 if input.is_complex() else torch.float32)
+        result = call(wide, *args, **kwargs)
         return result.chalf() if result.is_complex() else result.half()
 
     return call

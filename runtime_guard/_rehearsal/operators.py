@@ -29,7 +29,7 @@ _FAKE = C._TorchDispatchModeKey.FAKE
 _COMPOSITE = C.DispatchKey.CompositeImplicitAutograd
 
 
-class Operators(TorchDispatchMode):
+class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
     supports_higher_order_operators = True
 
     @classmethod

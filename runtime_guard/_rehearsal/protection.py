@@ -50,7 +50,7 @@ class Shadows:
             _redirect(module, "load", 0, "f", self._for_reading)
         _redirect(torch.jit, "load", 0, "f", self._for_reading)
         _redirect(torch.jit.ScriptModule, "save", 1, "f", self._for_writing)
-        _redirect(torch.jit.RecursiveScriptModule, "save", 1, "f", self._for_writing)
+        _redirect(torch.jit._script.RecursiveScriptModule, "save", 1, "f", self._for_writing)
         wrapt.register_post_import_hook(self._cover_safetensors, "safetensors")
 
     def _cover_safetensors(self, module: ModuleType) -> None:

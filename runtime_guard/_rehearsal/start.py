@@ -81,7 +81,7 @@ def _simulated_device(tensor: torch.Tensor) -> torch.device:
 
 def _enter_thread() -> surface.Surface:
     autocast.enter_thread()
-    C._push_on_torch_dispatch_stack(Operators())
+    C._push_on_torch_dispatch_stack(Operators())  # type: ignore[no-untyped-call]
     stack.insert_low(mode := surface.Surface())
     return mode
 

@@ -26,6 +26,7 @@ def install() -> None:
     storage.pin_memory = lambda self, device=None: tags.pin(self.clone())
     for kind in (Tensor, torch.nn.Parameter):
         ForkingPickler.register(kind, _reduce_for_process)
+    ForkingPickler.register(torch.UntypedStorage, _share_storage)
     wrapt.wrap_function_wrapper(Tensor, "_make_wrapper_subclass", _make_wrapper)
     for module in (torch, torch.utils.dlpack):
         wrapt.wrap_function_wrapper(module, "from_dlpack", _from_dlpack)
@@ -51,6 +52,11 @@ def _reduce_for_process(tensor: Tensor) -> tuple[Any, ...]:
     with truthful():
         rebuild, args = reductions.reduce_tensor(tensor)  # type: ignore[no-untyped-call]
         return _rebuild, (tags.place_of(tensor), rebuild, args)
+
+
+def _share_storage(storage: torch.UntypedStorage) -> Any:
+    with truthful():
+        return reductions.reduce_storage(storage)  # type: ignore[no-untyped-call]
 
 
 def _rebuild(tag: int, rebuild: Call, args: tuple[Any, ...]) -> Any:

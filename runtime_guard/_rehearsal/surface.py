@@ -28,7 +28,7 @@ from runtime_guard._rehearsal.tags import (
     within,
 )
 
-_FACTORIES = frozenset(_device_constructors())  # type: ignore[no-untyped-call]
+_FACTORIES = frozenset(_device_constructors())
 _MAY_ALIAS = (torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, *_MAY_ALIAS)
 _OPS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
@@ -75,7 +75,7 @@ def install() -> None:
     for name in _ASKS:
         real = getattr(torch.overrides, name)
         ask = _apart_from_surface(real)
-        _register_builtin(ask, "aten::has_torch_function")  # type: ignore[no-untyped-call]
+        _register_builtin(ask, "aten::has_torch_function")
         for module_name, module in list(sys.modules.items()):
             is_user = module_name.startswith("torch.") and module_name != "torch.overrides"
             if is_user and getattr(module, "__dict__", {}).get(name) is real:

@@ -74,7 +74,8 @@ def set_tag(tensor: Tensor, tag: int) -> Tensor:
         if not tensor.is_meta:
             setattr(_holder(tensor), _TAG, tag)
     else:
-        for holder in [*map(_storage, _sparse_parts(tensor))] or [tensor]:
+        storages: list[object] = [*map(_storage, _sparse_parts(tensor))]
+        for holder in storages or [tensor]:
             setattr(holder, _TAG, tag)
     return tensor
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.analysis.support import ROOT
 
-BASE = {"conventions", "diagnostics", "ir", "mentions"}
+BASE = {"conventions", "device_mixes", "diagnostics", "ir", "mentions"}
 ALLOWED = {
     "facts": BASE,
     "events": {*BASE, "facts"},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from tensorlint.device_mixes import Mix, mix_of
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import CPU, Device, device_of
 from tensorlint.facts.evidence import Basis, Evidence
@@ -17,8 +18,11 @@ Facet = Callable[[Call], Device | None]
 _HAS_AXES = Evidence(Basis.USUAL_CASE, "the CPU tensor has an axis; a 0-dim one may mix")
 
 
-def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> Device | None:
-    """The device of an op's result. With `scalars_mix`, a 0-dim CPU operand goes with any."""
+def common(
+    op: str, tensors: Iterable[Tensor | None], written: Tensor | None = None
+) -> Device | None:
+    """The device of the result of `op`, or of an op that is built from it."""
+    scalars_mix = mix_of(op.rpartition(".")[2]) is not Mix.STRICT
     on_cpu = accelerated = unranked = any_cpu = None
     any_unknown = False
     for tensor in tensors:
@@ -28,7 +32,8 @@ def common(tensors: Iterable[Tensor | None], *, scalars_mix: bool = False) -> De
             any_unknown = True
         elif tensor.device.is_cpu:
             any_cpu = tensor.device
-            if on_cpu is None and (not scalars_mix or shapes.least_rank(tensor.shape)):
+            may_mix = scalars_mix and tensor is not written
+            if on_cpu is None and (not may_mix or shapes.least_rank(tensor.shape)):
                 on_cpu = tensor
             elif tensor.rank is None:
                 unranked = unranked or tensor
@@ -76,10 +81,4 @@ def chosen(otherwise: Facet = default, override: str = "device") -> Facet:
 
 
 def combined(*names: str) -> Facet:
-    """For elementwise ops, where a 0-dim CPU operand is legal."""
-    return lambda call: common(map(call.tensor, names), scalars_mix=True)
-
-
-def matching(*names: str) -> Facet:
-    """For ops such as `matmul`, which need all operands on one device."""
-    return lambda call: common(map(call.tensor, names))
+    return lambda call: common(call.name, map(call.tensor, names))

@@ -20,7 +20,7 @@ _WEIGHTS = ("weight", "pos_weight")
 
 def loss(call: Call, dtype: DType | None, unreduced: Shape, *operands: Tensor) -> Tensor:
     """The result of a loss whose terms have the shape `unreduced`."""
-    device = devices.common(operands, scalars_mix=True)
+    device = devices.common("mse_loss", operands)
     dtype = dtypes.autocast_float32(dtype, next(iter(operands), None), call.modes, on_cpu=True)
     if call.is_none("size_average") and call.is_none("reduce"):
         reduction = call.text("reduction")

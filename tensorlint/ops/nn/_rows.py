@@ -64,7 +64,7 @@ def like(x: Tensor, shape: Shape, strides: shapes.Strides = CONTIGUOUS) -> Tenso
 
 def weighted(call: Call, x: Tensor, weight: Tensor, *others: Tensor | None) -> Tensor:
     """The result, still without a shape, of a product of `x` and `weight` that autocast lowers."""
-    device = devices.common((x, weight, *others))
+    device = devices.common("linear", (x, weight, *others))
     dtype = dtypes.require_same((x, weight), call.modes, autocast=True)
     if weight.grad:
         dtypes.require_float(x)

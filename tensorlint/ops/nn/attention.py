@@ -44,11 +44,11 @@ def require_masks(call: Call, names: tuple[str, str], query: Tensor, key: Tensor
     attention, padding = (mask_of(call, name) for name in names)
     if padding is not None:
         rows.require_shape(padding, (*batch, span), f"a `{names[1]}`", key)
-        devices.common((padding, query))
+        devices.common("multi_head_attention_forward", (padding, query))
     # With the hint `is_causal`, the mask itself may go unread.
     is_read = not any(call.flag(name) is not False for name in call.args if "is_causal" in name)
     if attention is not None and is_read:
-        devices.common((attention, query))
+        devices.common("multi_head_attention_forward", (attention, query))
         rows.require_rank(attention, 2, 3)
         if attention.rank is not None:
             heads = call.size("num_heads") if "num_heads" in call.args else sizes.fresh()
@@ -59,7 +59,7 @@ def require_masks(call: Call, names: tuple[str, str], query: Tensor, key: Tensor
 def _dot_product(call: Call) -> Value:
     query, key, value = (operand(call, name) for name in _QKV)
     mask = mask_of(call, "attn_mask")
-    device = devices.common((mask, query, key, value))
+    device = devices.common("scaled_dot_product_attention", (mask, query, key, value))
     dtypes.require_float(query)
     dtype = dtypes.require_same((query, key, value), call.modes, autocast=True)
     (batch, (length, width)), (key_batch, (span, _)) = (rows.split_last(t, 2) for t in (query, key))

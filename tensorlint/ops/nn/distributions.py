@@ -74,7 +74,7 @@ def _construct(family: Family, call: Call) -> Value:
         is_uniform = len({tensor.dtype for tensor in tensors}) == 1 and call.modes.autocast is False
         dtype = tensors[0].dtype if is_uniform else None
         statistic.dtype = dtype if dtype is not None and dtype.is_float else None
-        statistic.device = devices.common(tensors, scalars_mix=True)
+        statistic.device = devices.common("add", tensors)
     if family.name == "MultivariateNormal":
         parts = [t.but(shape=_without_last(t.shape, 1)) for t in tensors[1:]]
         tensors = [*tensors[:1], *parts]
@@ -117,7 +117,7 @@ def _sample(call: Call) -> Value:
 
 def _log_prob(call: Call) -> Value:
     result, draw, value = _field(call, _STATISTIC), _field(call, _DRAW), rows.operand(call, "value")
-    result.device = devices.common((value, draw), scalars_mix=True)
+    result.device = devices.common("sub", (value, draw))
     if draw.dtype is not INT64 and value.dtype is not result.dtype:
         result.dtype = None
     rank = _event_rank(call)
@@ -145,7 +145,7 @@ def _kl_divergence(call: Call) -> Value:
     if not all(isinstance(call.args[name], Handle) for name in "pq"):
         return Unknown("the divergence of unknown distributions")
     p, q = (_field(call, _STATISTIC, name) for name in "pq")
-    device = devices.common((p, q), scalars_mix=True)
+    device = devices.common("sub", (p, q))
     shape = shaping.broadcast(p.shape, q.shape, p, q)
     return Tensor(Kind.TORCH, p.dtype if p.dtype is q.dtype else None, device, shape=shape)
 

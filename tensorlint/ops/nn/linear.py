@@ -50,7 +50,7 @@ def _bilinear(call: Call) -> Value:
     leading, _ = rows.split_last(left, 1)
     rows.require_size(left, -1, rows.size_at(weight, 1), "features in its first input", weight)
     rows.require_size(right, -1, rows.size_at(weight, 2), "features in its second input", weight)
-    device = devices.common((left, right, weight))
+    device = devices.common("bilinear", (left, right, weight))
     is_plain = call.modes.autocast is False
     dtype = dtypes.require_same((left, right, weight), call.modes) if is_plain else None
     return Tensor(Kind.TORCH, dtype, device, shape=(*leading, rows.size_at(weight, 0)))
@@ -64,7 +64,7 @@ def _bilinear_state(call: Call) -> Mapping[str, Value]:
 
 def _looked_up(indices: Tensor, weight: Tensor, leading: Shape) -> Tensor:
     result = rows.like(weight, (*leading, rows.size_at(weight, -1)))
-    result.device = devices.common((indices, weight))
+    result.device = devices.common("embedding", (indices, weight))
     return result
 
 
@@ -85,7 +85,7 @@ def _embedding_bag(call: Call) -> Value:
     for tensor in (indices, offsets):
         if tensor is not None and tensor.dtype is not None and tensor.dtype.is_float:
             dtypes.require_one_of(tensor, (INT64, INT32), "indices and offsets")
-    devices.common((indices, offsets))
+    devices.common("embedding_bag", (indices, offsets))
     extra = call.flag("include_last_offset")
     is_counted = offsets is not None and offsets.rank == 1 and extra is not None
     bags = rows.size_at(offsets, 0) - int(bool(extra)) if offsets and is_counted else sizes.fresh()

@@ -127,7 +127,7 @@ def _ctc(call: Call) -> Value:
 
 def _distance(call: Call) -> Value:
     left, right = operand(call, "x1"), operand(call, "x2")
-    device = devices.common((left, right), scalars_mix=True)
+    device = devices.common("sub", (left, right))
     both = Tensor(Kind.TORCH, shape=shaping.broadcast(left.shape, right.shape, left, right))
     dim = call.integer("dim") if "dim" in call.args else -1
     keep = "keepdim" in call.args and call.flag("keepdim")

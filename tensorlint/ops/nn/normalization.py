@@ -35,7 +35,7 @@ def _normalized(call: Call, x: Tensor, *, widens: bool = False) -> Tensor:
     """A half-precision input may have float32 weights. `widens`: autocast runs it in float32."""
     scale, modes = _scale(call), call.modes
     result = rows.like(x, x.shape)
-    result.device = devices.common((x, scale))
+    result.device = devices.common("batch_norm", (x, scale))
     dtypes.require_float(x)
     if scale is not None and x.dtype is None:
         if scale.dtype is FLOAT64 or modes.autocast is False:
@@ -118,7 +118,7 @@ def _rms_norm(call: Call) -> Value:
     _require_trailing(call, x)
     dtypes.require_float(x)
     result = rows.like(x, x.shape, CONTIGUOUS if x.strides is CONTIGUOUS else None)
-    result.device = devices.common((x, _scale(call)))
+    result.device = devices.common("layer_norm", (x, _scale(call)))
     result.dtype = dtypes.autocast_float32(x.dtype, x, call.modes)
     return result
 

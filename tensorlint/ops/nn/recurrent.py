@@ -52,7 +52,7 @@ def _given_states(kind: str, call: Call) -> list[Tensor | None]:
 def _step(call: Call, x: Tensor, weight: Tensor, states: list[Tensor | None]) -> Tensor:
     """Check the operands, and give the result without its shape."""
     result = rows.weighted(call, x, weight)
-    devices.common((*states, x, weight))
+    devices.common("lstm_cell", (*states, x, weight))
     dtypes.require_same((weight, states[0]), call.modes, autocast=True)
     rows.require_size(x, -1, call.size("input_size"), "input features", weight)
     if call.modes.autocast is not False:

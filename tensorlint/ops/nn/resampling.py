@@ -116,7 +116,7 @@ def _channel_shuffle(call: Call) -> Value:
 
 def _grid_sample(call: Call) -> Value:
     x, grid = operand(call), operand(call, "grid")
-    device = devices.common((grid, x))
+    device = devices.common("grid_sample", (grid, x))
     for tensor in (x, grid):
         dtypes.require_float(tensor)
         rows.require_rank(tensor, 4, 5)

@@ -27,7 +27,7 @@ def elementwise(
     call: Call, names: Sequence[str], dtype: DType | None, limits: Bounds | None = None
 ) -> Tensor:
     operands = [tensor for name in names if (tensor := call.tensor(name))]
-    device = devices.common(operands, scalars_mix=True)
+    device = devices.common(call.name, operands)
     result = Tensor(Kind.TORCH, dtype, device, shape=(), bounds=bounds.stored(limits, dtype))
     shaped = [tensor for tensor in operands if not _is_shapeless(tensor.shape)]
     if shaped and len(shaped) < len(operands) and _is_whole_batch(shaped[0].shape):
@@ -95,7 +95,7 @@ def in_place(
             if isinstance(other, Tensor) and other is not target:
                 shaping.require_fits(other, target.shape, target)
                 if other.on_accelerator and other.kind is Kind.TORCH:
-                    devices.common((target, other))
+                    devices.common(call.name, (target, other), written=target)
         have, need = target.dtype, value.dtype
         if have and need and dtypes.level(need) > dtypes.level(have):
             raise Failure(Fault.DTYPE, f"cannot store its {need} result in {have}", target)

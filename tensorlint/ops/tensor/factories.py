@@ -187,7 +187,7 @@ def _normal(call: Call) -> Tensor:
         device = devices.chosen(devices.of_legacy_type)(call)
         return Tensor(Kind.TORCH, dtype, device, None, call.shape("size"), shapes.CONTIGUOUS)
     dtype = operands[0].dtype if operands else None
-    device = devices.common(operands, scalars_mix=True)
+    device = devices.common("normal", operands)
     return Tensor(Kind.TORCH, dtype, device, shape=shaping.broadcast_all(operands))
 
 

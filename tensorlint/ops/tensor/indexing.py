@@ -57,14 +57,14 @@ def _require_like(tensor: Tensor, source: Tensor | None) -> None:
     if source and source.dtype and tensor.dtype and source.dtype is not tensor.dtype:
         detail = f"cannot put {source.dtype} values into {tensor.dtype}"
         raise Failure(Fault.DTYPE, detail, source, tensor)
-    devices.common((tensor, source))
+    devices.common("scatter", (tensor, source))
 
 
 def _index(tensor: Tensor, call: Call) -> Tensor:
     index = call.tensor("index") or Tensor(Kind.MAYBE)
     if 0 not in index.shape:
         dtypes.require_one_of(index, (INT64, INT32), "indices")
-        devices.common((tensor, index))
+        devices.common("gather", (tensor, index))
     dim = call.integer("dim")
     shaping.check_axes(tensor, () if dim is None else (dim,))
     return index
@@ -156,7 +156,7 @@ def _unique(tensor: Tensor, call: Call) -> Value:
 
 def _masked_select(tensor: Tensor, call: Call) -> Tensor:
     dtypes.require_one_of(call.tensor("mask"), (BOOL,), "a mask")
-    devices.common((tensor, call.tensor("mask")))
+    devices.common("masked_select", (tensor, call.tensor("mask")))
     return beside(tensor, tensor.dtype, shapes.of_rank(1), bounds.loose(tensor.bounds))
 
 
@@ -166,7 +166,7 @@ def _multinomial(tensor: Tensor, call: Call) -> Tensor:
 
 
 def _bincount(tensor: Tensor, call: Call) -> Tensor:
-    devices.common((tensor, call.tensor("weights")))
+    devices.common("bincount", (tensor, call.tensor("weights")))
     return beside(tensor, INT64 if call.is_none("weights") else None, shapes.of_rank(1))
 
 
@@ -221,7 +221,7 @@ OPS = (
         "input, index",
         "x, indices(1, n, k)",
         shape=shaping.same_as("index"),
-        device=devices.matching("input", "index"),
+        device=devices.combined("input", "index"),
         reads=("input",),
     ),
     derived(both("masked_select"), "input, mask", _masked_select, "x, mask", "x, y"),

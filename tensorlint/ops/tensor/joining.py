@@ -35,7 +35,7 @@ def _members(call: Call) -> tuple[Sequence[Tensor], Size | None]:
 def _joined(tensors: Sequence[Tensor], shape: Shape, strides: Strides) -> Tensor:
     dtype = reduce(dtypes.promote, (tensor.dtype for tensor in tensors))
     limits = bounds.stored(bounds.union(tensor.bounds for tensor in tensors), dtype)
-    device = devices.common(tensors)
+    device = devices.common("cat", tensors)
     return Tensor(Kind.TORCH, dtype, device, None, shape, strides, limits)
 
 
@@ -188,7 +188,7 @@ def _meshgrid(call: Call) -> Value:
     vectors = _operands(call)
     if vectors is None:
         return Seq("tuple", None, Tensor(Kind.TORCH))
-    devices.common(vectors)
+    devices.common("meshgrid", vectors)
     axes = list(range(len(vectors)))
     if not call.is_none("indexing") and call.text("indexing") != "ij":
         if call.text("indexing") is None:

@@ -124,7 +124,7 @@ def _diag_embed(call: Call) -> Shape | None:
 
 
 _STATUS = (dtypes.fixed(INT32), _one_number)
-_PAIR = {"device": devices.matching("input", "other"), "dtype": _solution_type}
+_PAIR = {"device": devices.combined("input", "other"), "dtype": _solution_type}
 
 OPS = (
     _of_matrices(_linalg("inv") + both("inverse"), _square),

@@ -24,7 +24,7 @@ _ELLIPSIS = "."
 
 
 def _product(call: Call, left: Tensor, right: Tensor, *more: Tensor | None) -> Tensor:
-    device = devices.common((left, right, *more))
+    device = devices.common("matmul", (left, right, *more))
     dtype = dtypes.require_same((left, right, *more), call.modes, autocast=True)
     if device is not None and device.type in ("cuda", ANY_GPU):
         _require_float_on_gpu(left, right, device)
@@ -82,7 +82,9 @@ def _outer(call: Call) -> Tensor:
         return Tensor(Kind.TORCH)
     shape = (*views.with_rank(left, 1).shape, *views.with_rank(right, 1).shape)
     dtype = dtypes.promote(left.dtype, right.dtype)
-    return Tensor(Kind.TORCH, dtype, devices.common((left, right)), None, shape, CONTIGUOUS)
+    return Tensor(
+        Kind.TORCH, dtype, devices.common("outer", (left, right)), None, shape, CONTIGUOUS
+    )
 
 
 def _einsum(call: Call) -> Tensor:
@@ -104,7 +106,7 @@ def _einsum(call: Call) -> Tensor:
         tensor if _ELLIPSIS in term else views.with_rank(tensor, len(term))
         for term, tensor in zip(terms, operands, strict=True)
     ]
-    device = devices.common(operands, scalars_mix=True)
+    device = devices.common("einsum", operands)
     shape = _einsum_shape(terms, operands, output)
     result = Tensor(Kind.TORCH, device=device, shape=shape)
     # Only a sum over an axis that two operands share runs as `bmm`, which needs one dtype.
@@ -268,7 +270,7 @@ OPS = (
         function("cdist"),
         "x1, x2, p=2.0, compute_mode=None",
         dtype=dtypes.upcast(dtypes.same_as("x1"), "x1", on_cpu=True),
-        device=devices.matching("x1", "x2"),
+        device=devices.combined("x1", "x2"),
         shape=_cdist_shape,
         samples=("tensor(n, 3), tensor(k, 3)", "tensor(2, n, k), tensor(2, 4, n)"),
     ),

@@ -70,7 +70,7 @@ def _check_mask(tensor: Tensor, call: Call) -> Tensor:
     dtypes.require_one_of(mask, (BOOL,), "a mask")
     require_storable(call.args.get("value"), tensor)
     if shapes.least_rank(mask.shape):
-        devices.common((tensor, mask))
+        devices.common("masked_fill", (tensor, mask))
     return mask
 
 

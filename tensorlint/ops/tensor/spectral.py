@@ -150,7 +150,7 @@ OPS = (
         "pad_mode='reflect', normalized=False, onesided=None, return_complex=None",
         *("tensor(n, 16), 4, return_complex=True", "tensor(16), 4, return_complex=False"),
         dtype=_stft_type,
-        device=devices.matching("input", "window"),
+        device=devices.combined("input", "window"),
         shape=_stft_shape,
         reads=("input", "window"),
     ),

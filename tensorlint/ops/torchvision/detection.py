@@ -25,12 +25,14 @@ def _nms(call: Call) -> Value:
     rows.require_shape(boxes, (sizes.fresh(), 4), "boxes")
     rows.require_shape(scores, (rows.size_at(boxes, 0),), "scores", boxes)
     dtypes.require_float(boxes)
-    return Tensor(Kind.TORCH, INT64, devices.common((boxes, scores)), shape=shapes.of_rank(1))
+    return Tensor(
+        Kind.TORCH, INT64, devices.common("nms", (boxes, scores)), shape=shapes.of_rank(1)
+    )
 
 
 def _overlaps(call: Call) -> Value:
     first, second = operand(call, "boxes1"), operand(call, "boxes2")
-    result = Tensor(Kind.TORCH, None, devices.common((first, second)))
+    result = Tensor(Kind.TORCH, None, devices.common("box_iou", (first, second)))
     if first.rank == second.rank == 2:
         result.shape = (first.shape[0], second.shape[0])
     if first.dtype is second.dtype and first.dtype in (FLOAT32, FLOAT64):
@@ -57,7 +59,7 @@ def _regions(call: Call) -> Value:
     count = rows.size_at(boxes, 0) if boxes and is_table else sizes.fresh()
     shape = (count, rows.size_at(x, 1), *per_axis(call.args["output_size"], 2))
     result = rows.like(x, shape)
-    result.device = devices.common((boxes or call.any_of("boxes"), x))
+    result.device = devices.common("roi_align", (boxes or call.any_of("boxes"), x))
     return result
 
 
