@@ -22,6 +22,7 @@ from tensorlint.interpreter.programs import allowances_of, mentions
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
+from tensorlint.library.summaries import entry_summary, sketched
 from tensorlint.project.resolver import Project
 
 _OWN_MOVES = ("to", "_apply", "cuda")
@@ -205,10 +206,18 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
         training.start_training(vm, module)
     for wrapping in function.entry_switches:
         vm.modes = vm.modes._replace(**wrapping.changes)
+    summary = entry_summary(vm, function, instance)
+    vm.modes = vm.modes._replace(**summary.modes)
     vm.budget.start_entry(vm.allowances.get((instance and instance.cls) or function, LIBRARY))
     variables = unknown_arguments(vm, function, instance)
+    given = [each for each in node.parameters if variables[each.name] is not instance]
+    for position, parameter in enumerate(given):
+        sketch = summary.arguments.get(parameter.name) or summary.arguments.get(position)
+        place = Site(site.source, parameter, None)
+        variables[parameter.name] = sketched(variables[parameter.name], sketch, place)
     result = functions.run(vm, function, variables, None)
-    if module is not None and module.library == classes.LIGHTNING and node.name == "training_step":
+    is_step = module and module.library == classes.LIGHTNING and node.name == "training_step"
+    if is_step or summary.returns_loss:
         training.returned_loss(vm, result, site)
     vm.events.append(Returned(site, vm.context, result))
     vm.context, vm.modes = Context(), modes

@@ -10,8 +10,9 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.heap import Heap
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
-from tensorlint.facts.objects import Instance
+from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.predicates import Path
+from tensorlint.facts.summary import Summary
 from tensorlint.facts.values import Seq, Unknown, Value
 
 
@@ -23,6 +24,7 @@ class Machine(Protocol):
     events: list[Event]
     gradients: Instance  # holds what is known of all gradients at once
     evaluated: dict[Instance, None]  # the modules that were ever put in evaluation mode
+    summaries: list[Summaries]
 
     def note_work(self) -> None:
         """A tensor or a layer was made, so the code being followed is worth following."""
@@ -45,6 +47,25 @@ class Machine(Protocol):
 
     def repeat(self, body: Callable[[], object], iterable: Value, site: Site) -> None:
         """Run `body` as the body of a loop."""
+
+
+class Summaries:
+    """A source of summaries. Of those in `Machine.summaries`, the first to answer is believed."""
+
+    def of_entry(
+        self, vm: Machine, function: Function, instance: Instance | None
+    ) -> Summary | None:
+        """For a function that is about to run with no caller in sight."""
+        return None
+
+    def of_call(
+        self, vm: Machine, callee: Function | str, arguments: Arguments, site: Site
+    ) -> Summary | None:
+        """For a call that is not followed. A name is dotted; an unknown's method is "?.name"."""
+        return None
+
+
+CONTRACTS: list[Summaries] = []  # the sources that need no project: each framework adds its own
 
 
 Model = Callable[[Machine, Arguments, Site], Value]

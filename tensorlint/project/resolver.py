@@ -50,6 +50,10 @@ class Project:
         is_package = os.path.basename(package.path) == _INIT
         return self.find(package, name, 1) if is_package and name else None
 
+    def read(self, path: str) -> str | None:
+        """The text of any file, such as a configuration. Cached findings then depend on it."""
+        return self._lookups.read(path) if self._lookups.is_file(path) else None
+
     def _path_of(self, source: Source) -> str:
         if source not in self._paths:
             # The checked file's text may be newer than what is on disk.

@@ -16,6 +16,7 @@ from tensorlint.interpreter.objects import unknown_code
 from tensorlint.interpreter.state import State
 from tensorlint.library import training_state, weights
 from tensorlint.library.rows import unknown_result
+from tensorlint.library.summaries import summarised_result
 
 _AS_BEFORE = Evidence(Basis.UNSEEN_CODE, "this call does what an earlier one like it did")
 
@@ -44,7 +45,7 @@ def _likeness(vm: State, function: Function, arguments: Arguments) -> Hashable:
 
 
 def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: Gap) -> Value:
-    """The function's summaries say what it may have changed."""
+    """The names that the function uses say what it may have changed."""
     node, values = function.node, arguments.values()
     touched = {*node.mentions, *node.stored_attributes}
     moves = not touched.isdisjoint(("requires_grad", "requires_grad_", "cuda", "half", "double"))
@@ -78,6 +79,7 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
     state = training_state.observe(vm, name, arguments, site)
     vm.events.append(Called(site, vm.context, vm.modes, name, arguments, unknown, False, state))
     result = as_before(vm, function, arguments, unknown)
+    result = summarised_result(vm, function, arguments, site, result)
     return (
         result
         if node.returns is None or not isinstance(result, Unknown)

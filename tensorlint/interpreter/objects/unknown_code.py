@@ -25,6 +25,7 @@ from tensorlint.facts.values import (
 from tensorlint.interpreter.state import State
 from tensorlint.library import training, training_state, weights
 from tensorlint.library.rows import contents, unknown_result
+from tensorlint.library.summaries import summarised_result
 from tensorlint.library.unseen import PLAIN, kept_facts
 from tensorlint.mentions import imported_packages, last_name, mentions_torch
 from tensorlint.ops import tables
@@ -99,7 +100,8 @@ def call_unknown_method(
     is_object = isinstance(receiver, Unknown) and name not in _READS_ITEMS
     if name in _CHANGES_ITEMS:
         forget_host(vm, receiver)
-    return _keeping(vm, result, arguments if is_object else arguments.with_first(receiver), site)
+    kept = _keeping(vm, result, arguments if is_object else arguments.with_first(receiver), site)
+    return summarised_result(vm, f"?.{name}", arguments.with_first(receiver), site, kept)
 
 
 def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Value:
@@ -112,9 +114,9 @@ def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Valu
     result = _record(vm, name or "?", arguments, site)
     if root in _OTHER_FRAMEWORKS:
         result.role = Role.FOREIGN
-    return (
-        result if is_library or root in _OTHER_FRAMEWORKS else _keeping(vm, result, arguments, site)
-    )
+        return result
+    kept = result if is_library else _keeping(vm, result, arguments, site)
+    return summarised_result(vm, name, arguments, site, kept) if name else kept
 
 
 def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Value:
