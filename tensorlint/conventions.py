@@ -101,6 +101,7 @@ TARGET = Convention(
 LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"
 )
+HOLDS_SAMPLES = Convention(" ".join((*LOADER.phrases, "dataset")), "last")
 DEVICE = Convention("device dev gpu", "whole")
 NAMES_DEVICE = Convention("device dev gpu cuda rank")  # among the arguments of `to`
 SOME_DEVICE = Convention("device devices")

@@ -39,8 +39,9 @@ DEFAULT_EXCLUDE = (
     "venv",
 )
 _LIST_KEYS = ("select", "extend-select", "ignore", "extend-ignore", "exclude", "extend-exclude")
-_KEYS = (*_LIST_KEYS, "per-file-ignores", "torch-version", "fail-on")
+_KEYS = (*_LIST_KEYS, "per-file-ignores", "torch-version", "fail-on", "check-every-numpy")
 FAIL_ON: tuple[Severity, ...] = ("error", "warning")
+_EVERY_NUMPY = "TNS203+"  # that rule's extras, which only their own setting turns on
 _EXACT = 100  # the specificity of a whole code or a name: above every prefix
 
 
@@ -77,6 +78,7 @@ class Settings:
     extend_exclude: tuple[str, ...] = ()
     torch_version: tuple[int, int] | None = None
     fail_on: Severity = "warning"  # the mildest finding that fails the run
+    check_every_numpy: bool = False
     overrides: tuple[Selection, ...] = ()
 
     def with_overrides(
@@ -108,7 +110,9 @@ class Settings:
         known = tuple(rules)
         origin = f"{self.source}: " if self.source else ""
         own = Selection(self.select, self.extend_select, self.ignore, origin)
-        codes = _selected((own, *self.overrides), known)
+        codes = _selected((own, *self.overrides), known) - {_EVERY_NUMPY}
+        if self.check_every_numpy and _EVERY_NUMPY.rstrip("+") in codes:
+            codes |= {_EVERY_NUMPY}
         for pattern, selectors in self.per_file_ignores:
             ignored = {
                 code
@@ -284,6 +288,9 @@ def _parse(path: str, data: bytes) -> Settings | None:
     fail_on = table.get("fail-on", "warning")
     if fail_on not in FAIL_ON:
         raise UsageError(f'{path}: `fail-on` must be "error" or "warning"')
+    check_every_numpy = table.get("check-every-numpy", False)
+    if not isinstance(check_every_numpy, bool):
+        raise UsageError(f"{path}: `check-every-numpy` must be true or false")
     return Settings(
         root=os.path.dirname(path),
         source=path,
@@ -298,6 +305,7 @@ def _parse(path: str, data: bytes) -> Settings | None:
         extend_exclude=lists.get("extend-exclude", ()),
         torch_version=torch_version,
         fail_on=fail_on,
+        check_every_numpy=check_every_numpy,
     )
 
 

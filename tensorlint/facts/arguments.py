@@ -13,6 +13,7 @@ class Arguments(NamedTuple):
     keywords: Mapping[str, Value] = {}
     more_positional: Value | None = None  # stands for each item of a `*` of unknown length
     more_keywords: bool = False  # a `**` of unknown keys
+    spread: Value | None = None  # ... and what stands for each of its values
 
     def with_first(self, receiver: Value) -> Arguments:
         return Arguments((receiver, *self.positional), *self[1:])

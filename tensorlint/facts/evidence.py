@@ -22,6 +22,7 @@ class Basis(enum.Enum):
     GPU_CHOICE = "gpu-choice"  # a choice between a GPU and the CPU takes the GPU
     LOSS = "loss-function"  # it is given a model's output, and its result is backpropagated
     UNSEEN_CODE = "unseen-code"  # it does what almost any model or tensor function does
+    FRAMEWORK = "framework"  # a framework does what its contract says
     DEFAULT = "default"  # an option is left at its default
     NAME = "name"  # a conventional name
     USUAL_CASE = "usual-case"  # a library call does what it does for nearly all arguments

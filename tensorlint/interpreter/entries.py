@@ -12,7 +12,7 @@ from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.predicates import START
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
-from tensorlint.interpreter import turned_off
+from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
 from tensorlint.interpreter.budget import LIBRARY
@@ -200,24 +200,22 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
     in_function = instance is not None and instance.library == classes.AUTOGRAD_FUNCTION
     module = instance if instance is not None and instance.is_module else None
     vm.context = Context(entry=function, module=module, on_host=node.name in vm.called_on_host)
-    if in_function or (instance and training.is_evaluation_hook(instance, function)):
+    if in_function:
         vm.modes = modes._replace(grad=False)
-    if module is not None and module.library == classes.LIGHTNING and node.name == "training_step":
-        training.start_training(vm, module)
     for wrapping in function.entry_switches:
         vm.modes = vm.modes._replace(**wrapping.changes)
     summary = entry_summary(vm, function, instance)
     vm.modes = vm.modes._replace(**summary.modes)
     vm.budget.start_entry(vm.allowances.get((instance and instance.cls) or function, LIBRARY))
-    variables = unknown_arguments(vm, function, instance)
-    given = [each for each in node.parameters if variables[each.name] is not instance]
-    for position, parameter in enumerate(given):
-        sketch = summary.arguments.get(parameter.name) or summary.arguments.get(position)
-        place = Site(site.source, parameter, None)
-        variables[parameter.name] = sketched(variables[parameter.name], sketch, place)
-    result = functions.run(vm, function, variables, None)
-    is_step = module and module.library == classes.LIGHTNING and node.name == "training_step"
-    if is_step or summary.returns_loss:
-        training.returned_loss(vm, result, site)
-    vm.events.append(Returned(site, vm.context, result))
+    for known in suites.known_arguments(vm, function, instance):
+        variables = unknown_arguments(vm, function, instance)
+        given = [each for each in node.parameters if variables[each.name] is not instance]
+        for position, parameter in enumerate(given):
+            sketch = summary.arguments.get(parameter.name) or summary.arguments.get(position)
+            place = Site(site.source, parameter, None)
+            variables[parameter.name] = sketched(variables[parameter.name], sketch, place)
+        result = functions.run(vm, function, variables | known, None)
+        if summary.returns_loss:
+            training.returned_loss(vm, result, site)
+        vm.events.append(Returned(site, vm.context, result))
     vm.context, vm.modes = Context(), modes

@@ -6,6 +6,7 @@ from tensorlint.library import (  # noqa: F401
     builtins,
     containers,
     data,
+    frameworks,
     module_containers,
     modules,
     stdlib,

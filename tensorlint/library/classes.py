@@ -15,6 +15,7 @@ from tensorlint.ops.model import Layer
 MODULE = "torch.nn.Module"
 LAYER = "<layer>"  # a row of the tables
 UNSEEN_MODEL = "<model>"  # a whole network whose code is not in sight
+TRANSFORMER = "transformers.<model>"  # ... and is one of that library's
 SEQUENTIAL = "torch.nn.Sequential"
 MODULE_LIST = "torch.nn.ModuleList"
 MODULE_DICT = "torch.nn.ModuleDict"
@@ -38,10 +39,15 @@ _RENAMES = (
     (r"torch\.autograd\.(grad_mode\.)?(?=no_grad|enable_grad|set_grad_en|inference_m)", "torch."),
     (r"(?<=amp\.)(grad_scaler|autocast_mode)\.", ""),
     (r"^(pytorch_lightning|lightning\.pytorch)\.", "lightning."),
+    (r"^(lightning_fabric|lightning\.fabric)\.(fabric\.)?(?=Fabric)", "lightning."),
+    (r"^lightning\.(core\.(lightning\.|module\.)?|trainer\.(trainer\.)?)(?=[A-Z])", "lightning."),
+    (r"^transformers\.(models\.\w+\.)?(modeling_\w+\.|trainer\w*\.)?(?=[A-Z])", "transformers."),
+    (r"^transformers\.Seq2SeqTrainer$", "transformers.Trainer"),
     (r"^typing_extensions\.", "typing."),
 )
 _ANCESTRY = {
     UNSEEN_MODEL: (UNSEEN_MODEL, MODULE),
+    TRANSFORMER: (TRANSFORMER, UNSEEN_MODEL, MODULE),
     MODULE: (MODULE,),
     "torch.jit.ScriptModule": (MODULE,),
     SEQUENTIAL: (SEQUENTIAL, MODULE_LIST, MODULE),

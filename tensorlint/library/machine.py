@@ -110,6 +110,11 @@ def methods(class_name: str, *names: str) -> Callable[[Model], Model]:
     return models(*(f"{class_name}.{name}" for name in names))
 
 
+def properties(class_name: str, *names: str) -> Callable[[Model], Model]:
+    """The model runs when the attribute is read."""
+    return methods(class_name, *(f"<{name}>" for name in names))
+
+
 def new_object(vm: Machine, library: str, attributes: Mapping[str, Value | None]) -> Instance:
     instance = Instance(None, library)
     for name, value in attributes.items():

@@ -219,7 +219,8 @@ def _run_wrapped(vm: Machine, arguments: Arguments, site: Site) -> Value:
         arguments = Arguments(
             [moved(value, device) for value in arguments.positional],
             {name: moved(value, device) for name, value in arguments.keywords.items()},
-            *arguments[2:],
+            *arguments[2:4],
+            arguments.spread and moved(arguments.spread, device),
         )
     return vm.call(wrapped, arguments.without_first(), site)
 

@@ -316,12 +316,17 @@ def _run_layer(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(UNSEEN_MODEL, "forward")
 def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    module, given = receiver(arguments), arguments.without_first()
+    given = arguments.without_first()
+    head = newest(next(iter(given.values()), given.spread or NONE))
+    return run_unseen(vm, receiver(arguments), head, given, site)
+
+
+def run_unseen(vm: Machine, module: Instance, head: Value, given: Arguments, site: Site) -> Value:
+    """`head` is the argument that meets the weights first."""
     own = module.get(weights.WEIGHTS)
     values = [newest(value) for value in given.values()]
     if not isinstance(own, Tensor):
         return unknown_result("the output of an unknown model", values, site)
-    head = values[0] if values else NONE
     if isinstance(head, Tensor) and head.kind not in (Kind.TORCH, Kind.MAYBE):
         return unknown_result("the output of something that takes arrays", values, site)
     args = {"input": head, "weight": own}
@@ -333,7 +338,7 @@ def _run_unseen(vm: Machine, arguments: Arguments, site: Site) -> Value:
         if failure is not None:
             return Failed(*event, failure, unknown_result("the model fails", values, site), module)
         used = [weight if tensor is own else tensor for tensor in weights.parameters(module)]
-        sources = [*used, *traced_values([head, *values[1:]])]
+        sources = [*used, *traced_values([head, *(v for v in values if v is not args["input"])])]
         return Applied(*event, _unseen_output(vm, chosen, weight, sources, site), None, module)
 
     vm.events.append(event := run(args))

@@ -1,25 +1,18 @@
-"""The machinery of a training step: `backward`, optimizers, loss scaling and Lightning."""
+"""The machinery of a training step: `backward`, optimizers and loss scaling."""
 
 from __future__ import annotations
 
 from tensorlint.events import Backward
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import ANY_GPU, GPU_CHOSEN, Device
 from tensorlint.facts.lineage import Origin, Site
-from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NONE, TRUE, Dict, Role, Scalar, Seq, Unknown, Value, current
-from tensorlint.library import training_state, weights
-from tensorlint.library.classes import LIGHTNING, OPTIMIZER, SCALER
+from tensorlint.library import training_state
+from tensorlint.library.classes import OPTIMIZER, SCALER
 from tensorlint.library.containers import any_item
 from tensorlint.library.machine import Machine, first, methods, models, receiver
-from tensorlint.library.module_containers import moved
 from tensorlint.library.rows import contents
 from tensorlint.ops.call import as_tensor
-
-_TRAINER = "lightning.Trainer"
-_STEPS = ("validation_step", "test_step", "predict_step")
-_WITHOUT_GRAD = ("validation_", "test_", "predict_", "on_validation", "on_test", "on_predict")
 
 
 @models("torch.Tensor.backward", "torch.autograd.backward")
@@ -31,11 +24,6 @@ def backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if isinstance(loss, Tensor) and loss.grad is None:
         vm.heap.replace(loss, loss.but(grad=True))  # or it would have raised
     return NONE
-
-
-@methods(LIGHTNING, "manual_backward")
-def _manual_backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return backward(vm, arguments.without_first(), site)
 
 
 @methods(OPTIMIZER, "__init__")
@@ -70,9 +58,8 @@ def _scale(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(OPTIMIZER, "zero_grad", "state_dict", "load_state_dict", "add_param_group")
 @methods(SCALER, "unscale_", "step", "update", "state_dict", "load_state_dict", "get_scale")
-@methods(LIGHTNING, "log", "log_dict", "save_hyperparameters", "print")
 @models("torch.save", "torch.nn.utils.clip_grad_value_", "torch.onnx.export")
-def _keeps_facts(vm: Machine, arguments: Arguments, site: Site) -> Value:
+def keeps_facts(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return Unknown("not a tensor", Role.FOREIGN)
 
 
@@ -85,56 +72,10 @@ def _clip_norm(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return norm
 
 
-def is_evaluation_hook(owner: Instance, method: Function) -> bool:
-    """Lightning runs these without grad, and so do the frameworks that borrow its steps."""
-    name = method.node.name
-    return name.startswith(_WITHOUT_GRAD) and (owner.library == LIGHTNING or name in _STEPS)
-
-
-def start_training(vm: Machine, module: Instance) -> None:
-    """Lightning trains each part in the mode it was left in, and a new part is in training mode."""
-    for member in weights.tree(module):
-        if member.get("training") is None:
-            vm.heap.store(member, "training", TRUE)
-
-
 def returned_loss(vm: Machine, result: Value, site: Site) -> None:
+    """A framework runs `backward` on what a step returns: on its "loss", or the first of a pair."""
     loss = result.entries.get("loss") if isinstance(result, Dict) else result
+    if isinstance(result, Seq) and result.items:
+        loss = result.items[0]
     if loss is not None and loss.origin is not None:
         vm.events.append(Backward(site, vm.context, vm.modes, current(loss), by_framework=True))
-
-
-@methods(_TRAINER, "__init__")
-def _build_trainer(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    for name in ("precision", "accelerator"):
-        vm.heap.store(receiver(arguments), name, arguments.keywords.get(name, NONE))
-    return NONE
-
-
-@methods(_TRAINER, "fit")
-def _fit(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    trainer, module = receiver(arguments), arguments.get(1, "model")
-    if not isinstance(module, Instance) or module.cls is None:
-        return NONE
-    on_cpu = getattr(trainer.get("accelerator"), "value", None) == "cpu"
-    gpu = Device(ANY_GPU, GPU_CHOSEN.at(site))
-    if not on_cpu:
-        weights.move(vm, module, site, f"{_TRAINER}.fit", device=gpu)
-    if trainer.get("precision") is not NONE:
-        weights.move(vm, module, site, f"{_TRAINER}.fit", dtype=None)
-    loader = arguments.get(2, "train_dataloaders") or arguments.get(None, "datamodule") or module
-    if isinstance(loader, Instance) and loader.cls and loader.cls.member("train_dataloader"):
-        if loader.cls.member("setup"):
-            vm.call_method(loader, "setup", Arguments((Scalar("str"),)), site)
-        loader = vm.call_method(loader, "train_dataloader", Arguments(), site)
-    step = module.cls.member("training_step")
-    batch = any_item(vm.iterate(loader, site))
-    if isinstance(step, Function) and not isinstance(batch, Unknown):
-        given = [module, batch if on_cpu else moved(batch, gpu), Scalar("int")]
-        taken = Arguments(given[: len(step.node.parameters)])
-        start_training(vm, module)
-        outer = vm.context
-        vm.context = outer._replace(module=module)
-        vm.repeat(lambda: returned_loss(vm, vm.call(step, taken, site), site), loader, site)
-        vm.context = outer
-    return NONE

@@ -45,7 +45,7 @@ def signature(params: str) -> Signature:
 def bind(params: str, arguments: Arguments) -> dict[str, Value] | None:
     """None when the call does not fit. Keywords that the row does not list are dropped."""
     names, defaults, star, double_star = signature(params)
-    given, keywords, more, more_keywords = arguments
+    given, keywords, more, more_keywords, _ = arguments
     bound = dict(zip(names, given, strict=False))
     if star is not None:
         items = tuple(given[len(names) :]) if more is None else None

@@ -86,9 +86,9 @@ def _call(vm: State, node: ir.Call) -> Value:
 def _arguments(vm: State, node: ir.Call) -> Arguments:
     positional, more = _spread(vm, node.args) if node.args else ([], None)
     if not node.keywords:
-        return tuple.__new__(Arguments, (positional, {}, more, False))
+        return tuple.__new__(Arguments, (positional, {}, more, False, None))
     keywords: dict[str, Value] = {}
-    more_keywords = False
+    more_keywords, spread = False, None
     for keyword in node.keywords:
         value = vm.evaluate(keyword.value)
         if keyword.name is not None:
@@ -96,9 +96,10 @@ def _arguments(vm: State, node: ir.Call) -> Arguments:
         elif isinstance(value, Dict):
             keywords.update({str(key): current(entry) for key, entry in value.entries.items()})
             more_keywords = more_keywords or value.rest is not None
+            spread = spread or (value.rest and current(value.rest))
         else:
-            more_keywords = True
-    return Arguments(positional, keywords, more, more_keywords)
+            more_keywords, spread = True, spread or value  # a batch is where its tensors are
+    return Arguments(positional, keywords, more, more_keywords, spread)
 
 
 def _spread(vm: State, nodes: tuple[ir.Expr, ...]) -> tuple[list[Value], Value | None]:

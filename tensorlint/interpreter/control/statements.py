@@ -23,6 +23,7 @@ from tensorlint.interpreter.flow import fork
 from tensorlint.interpreter.objects import attributes, functions, items, operators
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
+from tensorlint.library.frameworks import pytest
 from tensorlint.library.numbers import key_of, truth
 from tensorlint.library.switches import UNKNOWN_SWITCH, GradSetting
 from tensorlint.mentions import bound_name, last_name, names_in
@@ -41,6 +42,7 @@ def _expression(vm: State, node: ir.ExprStmt) -> bool:
             "sys.exit",
             "builtins.exit",
             "builtins.quit",
+            *pytest.EXITS,
         )
     if isinstance(value, GradSetting):
         vm.modes = vm.modes._replace(**value.changes)
@@ -207,7 +209,7 @@ def _with(vm: State, node: ir.With) -> bool:
     for item in node.items:
         manager = vm.evaluate(item.context)
         called = item.context.func if isinstance(item.context, ir.Call) else item.context
-        if conventions.EXPECTS_ERRORS.fits(last_name(called)):
+        if isinstance(manager, pytest.Raises) or conventions.EXPECTS_ERRORS.fits(last_name(called)):
             vm.context = vm.context._replace(expects_errors=True)
         changes = _mode_changes(vm, manager, called)
         vm.modes = vm.modes._replace(**changes)

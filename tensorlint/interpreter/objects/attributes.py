@@ -6,7 +6,6 @@ from tensorlint import conventions
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
-from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import (
@@ -19,13 +18,14 @@ from tensorlint.facts.objects import (
     bound,
 )
 from tensorlint.facts.predicates import opaque
-from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor, presumed_of
+from tensorlint.facts.tensor import Kind, Tensor, latent_tensor, presumed_of
 from tensorlint.facts.values import (
     FORGOTTEN,
     NONE,
     TRUE,
     Cell,
     Const,
+    Dict,
     External,
     Handle,
     OneOf,
@@ -39,14 +39,13 @@ from tensorlint.facts.values import (
 from tensorlint.interpreter.imports import external, forced
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, module_containers, tensor_state, weights
+from tensorlint.library.frameworks import transformers
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
 from tensorlint.ops import tables
 
 _IS_TRAINING = opaque()  # of all the modules whose mode is not set in sight
 _ARRAY_ATTRIBUTES = frozenset({"shape", "ndim", "T", "mT", "grad", "requires_grad", "is_cuda"})
-# The parts of an unknown model's output that are computed from its parameters.
-_DIFFERENTIABLE_PARTS = frozenset({"logits", "loss", "out", "last_hidden_state", "pooler_output"})
 
 
 def read(vm: State, value: Value, name: str, site: Site) -> Value:
@@ -73,6 +72,8 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
         found = _inherited(vm, value, name, site)
     elif isinstance(value, Seq) and name in value.fields and value.items is not None:
         found = value.items[value.fields.index(name)]
+    elif isinstance(value, Dict):  # a tokenizer's batch has its fields as attributes too
+        found = value.entries.get(name)
     elif isinstance(value, Device):
         found = tensor_state.device_attribute(value, name)
     elif isinstance(value, OneOf):
@@ -94,6 +95,8 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
     elif isinstance(holder, OneOf):
         for option in present(holder):
             write(vm, option, name, value, site)
+    elif isinstance(holder, Dict) and name in holder.entries:
+        vm.heap.replace(holder, Dict({**holder.entries, name: value}, holder.rest))
     elif isinstance(holder, Class):
         holder.slots.setdefault(name, Cell(holder.members.find(name)))
         vm.heap.store(holder, name, Unknown("a class attribute that is set later", name=name))
@@ -158,14 +161,10 @@ def _slot(key: object, is_attribute: bool) -> str:
 
 def named_part(container: Tensor, name: str) -> Value:
     """A field of something that was presumed a tensor, and is a dict or record after all."""
-    part: Value
-    if name not in _DIFFERENTIABLE_PARTS:
-        part = Unknown("a field of an unknown value", name=name)
-        part.presumed = presumed_of(container)
-    else:
-        assumed = container.assumed | Evidence(Basis.NAME, f"`{name}` is a tensor").of(Assumed.KIND)
-        part = Tensor(Kind.TORCH, None, container.device, container.grad, assumed=assumed)
-    part.origin = container.origin
+    if (field := transformers.output_field(container, name)) is not None:
+        return field
+    part = Unknown("a field of an unknown value", name=name)
+    part.presumed, part.origin = presumed_of(container), container.origin
     return part
 
 
@@ -189,6 +188,8 @@ def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) ->
     method = classes.method_of(instance.library, name)
     if method is not None:
         return bound(method, instance)
+    if (getter := classes.method_of(instance.library, f"<{name}>")) is not None:
+        return getter.model(vm, Arguments((instance,)), site)
     if name == "__class__" and cls is not None:
         return cls
     if instance.is_module:

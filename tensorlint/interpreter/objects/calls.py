@@ -25,7 +25,8 @@ from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.library.weights import ITEMS
 from tensorlint.mentions import last_name
 
-_WATCHED = ("torch.", "lightning.")  # models of these leave a `Called` event
+# Models of these leave a `Called` event.
+_WATCHED = ("torch.", "lightning.", "accelerate.", "peft.", "transformers.")
 
 
 def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
@@ -38,6 +39,7 @@ def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
             {**given.keywords, **arguments.keywords} if given.keywords else arguments.keywords,
             given.more_positional or arguments.more_positional,
             given.more_keywords or arguments.more_keywords,
+            given.spread or arguments.spread,
         )
         return call(vm, callee.callee, merged, site)
     if isinstance(callee, Function):

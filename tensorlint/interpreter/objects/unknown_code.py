@@ -24,6 +24,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.interpreter.state import State
 from tensorlint.library import training, training_state, weights
+from tensorlint.library.frameworks.tokenizers import encoded
 from tensorlint.library.rows import contents, unknown_result
 from tensorlint.library.summaries import summarised_result
 from tensorlint.library.unseen import PLAIN, kept_facts
@@ -120,6 +121,8 @@ def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Valu
 
 
 def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Value:
+    if "return_tensors" in arguments.keywords and (batch := encoded(vm, arguments, site)):
+        return batch
     name = last_name(getattr(site.node, "func", None))
     is_torch = result.origin is not None and result.origin.name.startswith("torch.")
     converts = conventions.CONVERTS.fits(name) and not is_torch

@@ -1,0 +1,278 @@
+"""Lightning: the trainer owns the device, the precision and the grad mode of each hook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.devices import ANY_GPU, CPU, Device
+from tensorlint.facts.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import Site
+from tensorlint.facts.objects import INITIALISED, Function, Instance
+from tensorlint.facts.summary import Sketch, Summary
+from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.values import NONE, TRUE, Const, Dict, Scalar, Seq, Unknown, Value
+from tensorlint.library import training, weights
+from tensorlint.library.classes import LIGHTNING
+from tensorlint.library.containers import any_item
+from tensorlint.library.frameworks import _placement
+from tensorlint.library.machine import (
+    CONTRACTS,
+    MODELS,
+    Machine,
+    Summaries,
+    first,
+    methods,
+    properties,
+    receiver,
+)
+
+TRAINER = "lightning.Trainer"
+_PRECISION = "<precision>"  # a slot of a trainer, and of the module that it has run
+_PLACE = "<place>"  # a buffer that stands for `self.device`
+_RUNS_ON = "<runs on>"  # the device of the trainer that a module was given to
+_TRUE_PRECISIONS = {"16-true": FLOAT16, "bf16-true": BFLOAT16, "64": FLOAT64, "64-true": FLOAT64}
+
+EVALUATION_STEPS = ("validation_step", "test_step", "predict_step")
+STEPS = ("training_step", *EVALUATION_STEPS)
+_EVALUATES = ("validation_", "test_", "predict_", "on_validation_", "on_test_", "on_predict_")
+# For each hook that gets the batch on the device, its position after `self`.
+_MODULE_BATCH = dict.fromkeys((*STEPS, "on_after_batch_transfer"), 0)
+_CALLBACK_BATCH: dict[str, int] = {}
+for _stage in ("train", "validation", "test", "predict"):
+    _MODULE_BATCH |= {f"on_{_stage}_batch_start": 0, f"on_{_stage}_batch_end": 1}
+    _CALLBACK_BATCH |= {f"on_{_stage}_batch_start": 2, f"on_{_stage}_batch_end": 3}
+_BEFORE_TRANSFER = ("on_before_batch_transfer", "transfer_batch_to_device")
+_BEFORE_PLACING = ("prepare_data", "setup", "configure_model")
+_OFF_DEVICE = ("on_fit_end", "on_load_checkpoint", "on_exception")
+
+_BATCH = Sketch(Evidence(Basis.FRAMEWORK, "Lightning has moved the batch to a GPU"), device=ANY_GPU)
+_MODULE = Sketch(
+    Evidence(Basis.FRAMEWORK, "Lightning has moved the module to a GPU"), device=ANY_GPU
+)
+_LOADED = Sketch(Evidence(Basis.FRAMEWORK, "the batch is still on the CPU"), device="cpu")
+
+
+class Precision(NamedTuple):
+    modes: Mapping[str, Any]  # that steps run under
+    casts: bool  # the weights, and the floats of each batch
+    dtype: DType | None = None  # ... to this
+
+
+def precision_of(holder: Instance) -> Precision:
+    setting = holder.get(_PRECISION) or NONE
+    text = str(setting.value) if isinstance(setting, Const) and not setting.assumed else ""
+    if text in ("None", "32", "32-true"):
+        return Precision({}, False)
+    if text in _TRUE_PRECISIONS:
+        return Precision({"default_dtype": None}, True, _TRUE_PRECISIONS[text])
+    modes = _placement.mixed_precision(setting)
+    return Precision(modes, modes is _placement.ANY_PRECISION)
+
+
+@methods(TRAINER, "__init__")
+def build_runner(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    """A `Trainer` or a `Fabric`."""
+    runner, given = receiver(arguments), arguments.keywords
+    accelerator = given.get("accelerator")
+    on_cpu = isinstance(accelerator, Const) and accelerator.value == "cpu"
+    on_cpu = on_cpu and not getattr(accelerator, "assumed", None)
+    vm.heap.store(runner, "device", _placement.chosen_device("Lightning", site, on_cpu=on_cpu))
+    is_open = arguments.more_keywords or "plugins" in given
+    default = Unknown("a precision that is set elsewhere") if is_open else NONE
+    vm.heap.store(runner, _PRECISION, given.get("precision", default))
+    return NONE
+
+
+@methods(LIGHTNING, "__init__")
+def _build_module(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    module = receiver(arguments)
+    vm.heap.store(module, INITIALISED, TRUE)
+    weights.add_buffer(vm, module, _PLACE)
+    vm.heap.store(module, _PLACE, Tensor(Kind.TORCH, None, CPU, False))
+    return NONE
+
+
+@properties(LIGHTNING, "device")
+def _device(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    """It is the CPU until the trainer moves the module, so all through `__init__`."""
+    module = receiver(arguments)
+    place = module.get(_PLACE)
+    device = place.device if isinstance(place, Tensor) else weights.any_parameter(module).device
+    return device or Unknown("`device` is not set in sight", name="device")
+
+
+@methods(LIGHTNING, "manual_backward")
+def _manual_backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    return training.backward(vm, Arguments((first(arguments.without_first(), "loss"),)), site)
+
+
+@methods(LIGHTNING, "all_gather")
+def all_gather(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    given = first(arguments.without_first(), "data")
+    if not isinstance(given, Tensor) or given.kind is not Kind.TORCH:
+        return Unknown("what the processes gather")  # numbers become tensors too
+    result = _placement.gathered(given, f"{LIGHTNING}.all_gather", site, keeps_rank=False)
+    is_kept = given.on_accelerator or not isinstance(result, Tensor)
+    return result if is_kept else _placement.placed(result, None, f"{LIGHTNING}.all_gather", site)
+
+
+for _name in ("log", "log_dict", "save_hyperparameters", "print"):
+    MODELS[f"{LIGHTNING}.{_name}"] = training.keeps_facts
+
+
+def _start_training(vm: Machine, module: Instance) -> None:
+    """Lightning trains each part in the mode it was left in, and a new part is in training mode."""
+    for member in weights.tree(module):
+        if member.get("training") is None:
+            vm.heap.store(member, "training", TRUE)
+
+
+class _Stage(NamedTuple):
+    step: str
+    hook: str  # that gives its loader
+    position: int  # of the loader among the arguments
+    keyword: str
+
+
+_STAGES = {
+    "fit": (
+        _Stage("training_step", "train_dataloader", 2, "train_dataloaders"),
+        _Stage("validation_step", "val_dataloader", 3, "val_dataloaders"),
+    ),
+    "validate": (_Stage("validation_step", "val_dataloader", 2, "dataloaders"),),
+    "test": (_Stage("test_step", "test_dataloader", 2, "dataloaders"),),
+    "predict": (_Stage("predict_step", "predict_dataloader", 2, "dataloaders"),),
+}
+
+
+def _run(vm: Machine, arguments: Arguments, site: Site, name: str) -> Value:
+    trainer, module = receiver(arguments), arguments.get(1, "model")
+    result = Unknown(f"the result of `Trainer.{name}`")
+    if not isinstance(module, Instance) or not module.is_module:
+        return result
+    device, precision = _placement.device_in(trainer), precision_of(trainer)
+    data = arguments.get(None, "datamodule") or arguments.get(2)
+    for holder in dict.fromkeys((data, module)):
+        if isinstance(holder, Instance) and _defines(holder, "setup"):
+            vm.call_method(holder, "setup", Arguments((Scalar("str"),)), site)
+    vm.heap.store(module, _PRECISION, trainer.get(_PRECISION) or NONE)
+    vm.heap.store(module, _RUNS_ON, device or NONE)
+    weights.move(vm, module, site, f"{TRAINER}.{name}", device=device)
+    if precision.casts:
+        weights.move(vm, module, site, f"{TRAINER}.{name}", dtype=precision.dtype)
+    # These hooks may change the module or the batch, so the steps are left to run by themselves.
+    owners = [holder for holder in (data, module) if isinstance(holder, Instance)]
+    if not any(_defines(owner, hook) for owner in owners for hook in _PREPARES):
+        for stage in _STAGES[name]:
+            loader = arguments.get(stage.position, stage.keyword)
+            maker = next((owner for owner in owners if _defines(owner, stage.hook)), None)
+            if maker is not None and loader in (None, maker):
+                loader = vm.call_method(maker, stage.hook, Arguments(), site)
+            if isinstance(loader, Instance) and _defines(module, stage.step):
+                _run_steps(vm, module, stage.step, loader, f"{TRAINER}.{name}", site)
+    weights.move(vm, module, site, f"{TRAINER}.{name}", device=CPU)
+    return result
+
+
+_PREPARES = (*_BEFORE_TRANSFER, "on_after_batch_transfer", "configure_model", "on_fit_start")
+
+
+def _defines(instance: Instance, name: str) -> bool:
+    return instance.cls is not None and isinstance(instance.cls.member(name), Function)
+
+
+def _run_steps(
+    vm: Machine, module: Instance, name: str, loader: Instance, caller: str, site: Site
+) -> None:
+    step, precision = module.cls and module.cls.member(name), precision_of(module)
+    batch = any_item(vm.iterate(loader, site))
+    if not isinstance(step, Function) or not isinstance(batch, Tensor | Seq | Dict):
+        return
+    batch = _placement.placed(batch, weights.any_parameter(module).device, caller, site)
+    if precision.casts:
+        batch = _placement.cast(batch, precision.dtype)
+    given = [module, batch, Scalar("int"), Scalar("int")]
+    taken = Arguments(given[: len(step.node.parameters)])
+    trains = name == "training_step"
+
+    def run() -> None:
+        result = vm.call(step, taken, site)
+        if trains:
+            training.returned_loss(vm, result, site)
+
+    context, modes = vm.context, vm.modes
+    vm.context, vm.modes = context._replace(module=module), modes._replace(**precision.modes)
+    if trains:
+        _start_training(vm, module)
+        vm.repeat(run, loader, site)
+    else:
+        mark = vm.heap.mark()
+        vm.modes = vm.modes._replace(grad=False)
+        for member in weights.tree(module):
+            vm.heap.store(member, "training", Const(False))
+        vm.repeat(run, loader, site)
+        vm.heap.undo(mark)
+    vm.context, vm.modes = context, modes
+
+
+for _name in _STAGES:
+    MODELS[f"{TRAINER}.{_name}"] = partial(_run, name=_name)
+
+
+class _Hooks(Summaries):
+    def of_entry(
+        self, vm: Machine, function: Function, instance: Instance | None
+    ) -> Summary | None:
+        if instance is None or instance.cls is None:
+            return None
+        name = function.node.name
+        modes = {"grad": False} if name.startswith(_EVALUATES) and "loader" not in name else {}
+        if instance.library == LIGHTNING:
+            return _module_hook(vm, instance, function, modes)
+        if name in EVALUATION_STEPS:  # its base is out of sight, or only borrows Lightning's names
+            return Summary(modes=modes)
+        if not name.startswith("on_") or name in _OFF_DEVICE or not _is_callback(instance):
+            return None
+        arguments: dict[str | int, Sketch] = {1: _MODULE}
+        if name in _CALLBACK_BATCH:
+            arguments[_CALLBACK_BATCH[name]] = _BATCH
+        return Summary(arguments, modes=modes)
+
+
+def _is_callback(instance: Instance) -> bool:
+    bases = instance.cls.library_bases if instance.cls else ()
+    return any(base.startswith(("lightning.Callback", "lightning.callbacks.")) for base in bases)
+
+
+def _module_hook(
+    vm: Machine, module: Instance, hook: Function, modes: dict[str, Any]
+) -> Summary | None:
+    name, site = hook.node.name, Site(hook.scope.source, hook.node, None)
+    if name in _BEFORE_TRANSFER:
+        return Summary({0: _LOADED})
+    if name in _BEFORE_PLACING:
+        weights.move(vm, module, site, f"{TRAINER}.fit", device=None)
+        return None
+    device = module.get(_RUNS_ON)
+    is_hook = name in STEPS or (name.startswith("on_") and name not in _OFF_DEVICE)
+    if is_hook and isinstance(device, Device):
+        weights.move(vm, module, site, f"{TRAINER}.fit", device=device)
+    if name in STEPS:
+        modes = {**precision_of(module).modes, **modes}
+    if name == "training_step":
+        _start_training(vm, module)
+    # A module that moves its own batches may leave any part behind.
+    is_moved = device is not CPU and not _defines(module, "transfer_batch_to_device")
+    arguments: dict[str | int, Sketch] = {}
+    if name in _MODULE_BATCH and is_moved:
+        arguments[_MODULE_BATCH[name]] = _BATCH
+    if not arguments and not modes and name != "training_step":
+        return None
+    return Summary(arguments, modes=modes, returns_loss=name == "training_step")
+
+
+CONTRACTS.append(_Hooks())
