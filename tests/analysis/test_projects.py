@@ -113,11 +113,11 @@ def test_an_undecided_condition_in_imported_code_may_keep_the_arguments_from_an_
 
 def test_a_script_does_not_repeat_the_doubts_of_the_code_it_runs(tmp_path):
     files = {
-        "helper.py": "def main():\n    return unseen().permute(1, 0).numpy()\n",
+        "helper.py": "import torch\ndef main():\n    return x.detach().to(device).numpy()\n",
         "main.py": "import torch\nfrom helper import main\nmain()\n",
     }
     assert check(tmp_path, files) == []
-    assert [f.code for f in check(tmp_path, files, "helper.py")] == ["TNS203"]
+    assert [f.code for f in check(tmp_path, files, "helper.py")] == ["TNS202"]
 
 
 def test_imported_code_may_have_an_arm_for_each_device(tmp_path):
