@@ -170,6 +170,16 @@ EVALUATION = Convention(
     ),
     "whole",
 )
+INFERENCE = Convention(
+    "evaluate evaluation eval validate validation valid val test predict prediction predictions "
+    "infer inference classify accuracy score"
+)
+SAMPLES_DROPOUT = Convention("mc mcd monte_carlo uncertainty stochastic bayesian thompson")
+COMPENSATES = Convention("kahan compensation compensated compensate remainder residual carry")
+WRAPS_ON_PURPOSE = Convention(
+    "hash hashes hashed checksum crc fnv murmur lcg rng prng xorshift pack packed unpack nibble "
+    "nibbles"
+)
 RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they work
     "test tests bench benchmark warm warmup profile profiling time timing sync synchronize check "
     "probe support supports supported is_valid",
