@@ -3,7 +3,7 @@ BIN := .venv/bin
 VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test test-torchvision lint docs bench bench-bugs bench-guard ecosystem
+.PHONY: demo test test-gpu test-torchvision lint docs bench bench-bugs bench-guard ecosystem
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -11,6 +11,10 @@ demo: .venv/.linter
 
 test: lint
 	$(BIN)/pytest -q -n auto
+
+# Needs a card, and a CUDA build of torch in .venv.
+test-gpu: .venv/.dev
+	$(BIN)/pytest -q -m cuda tests/guard; tests=$$?; $(BIN)/python tools/gpu/compare.py $(OPTIONS) && exit $$tests
 
 # PyPI's torchvision loads only beside the CUDA build of its own torch: 5.5 GB, so not in `test`.
 # The import comes first because these tests are skipped where it fails.
@@ -37,6 +41,7 @@ bench-bugs: .venv/.linter
 
 bench-guard: .venv/.dev
 	$(BIN)/python -m benchmarks.guard $(OPTIONS)
+	$(BIN)/python -m benchmarks.rehearsal $(OPTIONS)
 
 ecosystem: .venv/.linter
 	$(BIN)/python -m benchmarks.ecosystem $(OPTIONS)

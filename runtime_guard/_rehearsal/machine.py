@@ -37,7 +37,7 @@ def count() -> int:
 def use() -> None:
     if machine.is_bad_fork:
         refusals.forked_worker()
-    machine.was_used = True
+    machine.was_used = torch.cuda._initialized = True
 
 
 def resolve(device: Any) -> int | None:

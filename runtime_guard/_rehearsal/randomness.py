@@ -20,7 +20,6 @@ _DROPOUT = ("bernoulli_", "native_dropout")
 
 class GpuGenerator(_Real):  # type: ignore[misc]
     index = 0
-    is_untouched = True  # since it was seeded
 
     @staticmethod
     def on(index: int) -> GpuGenerator:
@@ -34,7 +33,6 @@ class GpuGenerator(_Real):  # type: ignore[misc]
 
     def manual_seed(self, seed: int) -> GpuGenerator:
         super().manual_seed(seed % 2**64 ^ _OTHER_STREAM)
-        self.is_untouched = True
         return self
 
     def initial_seed(self) -> int:
@@ -43,12 +41,7 @@ class GpuGenerator(_Real):  # type: ignore[misc]
     def seed(self) -> int:
         return int(super().seed()) ^ _OTHER_STREAM
 
-    def get_state(self) -> Any:
-        self.is_untouched = False
-        return super().get_state()
-
     def set_state(self, state: Tensor) -> Any:
-        self.is_untouched = False
         return super().set_state(_on_host(state))
 
     def clone_state(self) -> Any:
@@ -93,10 +86,11 @@ def drawing(index: int, op: str) -> Iterator[None]:
     """Lend a GPU's state to the CPU's generator, since not every op takes a generator."""
     generators: Any = torch.cuda.default_generators
     gpu, cpu = generators[min(index, len(generators) - 1)], C.default_generator
-    held = cpu.get_state()
+    held, state = cpu.get_state(), gpu.get_state()
+    is_unused = not state[16:24].any()  # the place of the twister's next word
     # Dropout starts where the CPU's stream stands, so its masks are those of a plain CPU run.
-    if not (gpu.is_untouched and op in _DROPOUT and gpu.initial_seed() == cpu.initial_seed()):
-        cpu.set_state(gpu.get_state())
+    if not (is_unused and op in _DROPOUT and gpu.initial_seed() == cpu.initial_seed()):
+        cpu.set_state(state)
     seed = _Real.initial_seed(gpu)
     try:
         yield

@@ -13,6 +13,13 @@ FAULTS = expected(SCENARIOS.read_text().splitlines())
 scenarios = load(SCENARIOS)
 
 
+def error_of(attempt):
+    try:
+        attempt()
+    except Exception as error:
+        return error
+
+
 def test_on_a_second_device(python):
     done = python(SCENARIOS)
     assert done.returncode == 0, done.stderr
@@ -66,6 +73,7 @@ class TestCuda:
     def test_copies_under_way_are_not_read(self):
         assert scenarios.reported(scenarios.offload, self.device, torch.cuda.synchronize) == ""
 
+    @pytest.mark.card
     def test_graph_capture(self, capsys):
         x, graph = torch.ones(2, device="cuda"), torch.cuda.CUDAGraph()
         with guard():
@@ -80,10 +88,8 @@ class TestCuda:
     def test_errors_and_contracts(self, capsys):
         x = torch.ones(2, device="cuda")
         with guard(device="cuda"):
-            with pytest.raises(TypeError):
-                x.numpy()
-            with pytest.raises(RuntimeError):
-                x + torch.ones(2)
+            assert isinstance(error_of(lambda: x.numpy()), TypeError)
+            assert isinstance(error_of(lambda: x + torch.ones(2)), RuntimeError)
             with pytest.raises(GuardError):
                 x @ torch.ones(2)
         assert codes(capsys.readouterr().err) == ["TNS202", "TNS205", "TNS010"]

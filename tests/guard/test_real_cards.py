@@ -48,6 +48,7 @@ def test_slices_on_the_cpu():
 class TestCuda:
     pytestmark = ON_CUDA
 
+    @pytest.mark.card
     @pytest.mark.parametrize("name", scenarios.FATAL)
     def test_the_cause_is_named_after_a_device_side_assert(self, python, name):
         done = python(SCENARIOS, name)
@@ -67,6 +68,7 @@ class TestCuda:
                 torch.cuda.set_sync_debug_mode("default")
         assert capsys.readouterr().err == ""
 
+    @pytest.mark.card
     def test_a_read_waits_only_for_the_streams_that_it_measured_on(self, capsys):
         x, side, busy = torch.zeros(2).cuda(), torch.cuda.Stream(), torch.cuda.Stream()
 

@@ -49,6 +49,12 @@ def test_pytest_runs_the_tests_that_need_a_gpu(python):
     assert done.returncode == 2
 
 
+def test_our_own_cuda_tests_pass_in_a_rehearsal(python):
+    simulated = ("-p", "fixtures.guard.rehearsal.simulated", "-m", "cuda and not card")
+    done = python("-m", "pytest", "-q", *simulated, "tests/guard")
+    assert done.returncode == 0 and " skipped" not in done.stdout, done.stdout
+
+
 def test_the_shipped_tables_match_the_installed_torch(python):
     done = python(ROOT / "tools" / "cuda_tables.py", "--check")
     assert done.returncode == 0, done.stderr

@@ -1,6 +1,6 @@
-"""What "cuda" does with the samples of torch's own op database, be it a card or a rehearsal.
+"""What "cuda" does with our idioms and the samples of torch's op database, real or rehearsed.
 
-    python tools/gpu/op_sweep.py OUTCOMES.jsonl [--shard I N] [--only TEXT]
+    python tools/gpu/outcomes.py OUTCOMES.jsonl [--shard I N] [--only TEXT]
 
 Each line holds a trial's name and its outcome. A trial that ends the CUDA context ends the process
 with status 3, and the same command then goes on after it.
@@ -13,6 +13,7 @@ import contextlib
 import itertools
 import json
 import os
+import runpy
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -25,6 +26,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool)
 CONTEXT_LOST = 3
+IDIOMS = Path(__file__).parents[2] / "fixtures" / "guard" / "rehearsal" / "idioms.py"
 
 Trial = tuple[str, Callable[[], str]]
 
@@ -102,6 +104,15 @@ def trials_of(op: Any) -> Iterator[Trial]:
                 yield f"mix {position} {sample}", partial(sample.run, [index])
 
 
+def all_trials(shard: int, shards: int, only: str) -> Iterator[Trial]:
+    for idiom in runpy.run_path(str(IDIOMS))["IDIOMS"][shard::shards]:
+        if only in (name := f"idiom {idiom.__name__}"):
+            yield name, lambda idiom=idiom: idiom() or "runs"
+    for op in op_db[shard::shards]:
+        if "jiterator" not in op.name and only in op.full_name:
+            yield from ((f"{op.full_name} {name}", trial) for name, trial in trials_of(op))
+
+
 def outcome_of(trial: Callable[[], str]) -> str:
     try:
         outcome = trial()
@@ -121,16 +132,13 @@ def main() -> None:
     with options.outcomes.open("a+", buffering=1) as log:
         log.seek(0)
         done = {json.loads(line)[0] for line in log}
-        for op in op_db[options.shard[0] :: options.shard[1]]:
-            if "jiterator" in op.name or options.only not in op.full_name:
-                continue
-            for name, trial in trials_of(op):
-                if (name := f"{op.full_name} {name}") in done:
-                    continue
+        for name, trial in all_trials(*options.shard, options.only):
+            if name not in done:
                 print(json.dumps([name, "ends the process"]), file=log)  # unless a later line says
                 print(json.dumps([name, outcome_of(trial)]), file=log)
                 if "raises" in outcome_of(lambda: str(torch.ones(1, device="cuda"))):
                     os._exit(CONTEXT_LOST)
+    print("finished")
 
 
 if __name__ == "__main__":
