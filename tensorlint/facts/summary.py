@@ -32,6 +32,7 @@ class Sketch(NamedTuple):
     items: tuple[Sketch | None, ...] | None = None  # it is a tuple of these
     element: Sketch | None = None  # it is a list of these
     entries: Mapping[str, Sketch] | None = None  # it is a dict with these, and perhaps more
+    is_model: bool = False  # it is a module whose code is not in sight, on `device`
 
 
 class Summary(NamedTuple):

@@ -22,7 +22,7 @@ from tensorlint.interpreter.programs import allowances_of, mentions
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
-from tensorlint.library.summaries import entry_summary, sketched
+from tensorlint.library.summaries import entry_summary, sketched_argument
 from tensorlint.project.resolver import Project
 
 _OWN_MOVES = ("to", "_apply", "cuda")
@@ -213,7 +213,8 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
         for position, parameter in enumerate(given):
             sketch = summary.arguments.get(parameter.name) or summary.arguments.get(position)
             place = Site(site.source, parameter, None)
-            variables[parameter.name] = sketched(variables[parameter.name], sketch, place)
+            value = variables[parameter.name]
+            variables[parameter.name] = sketched_argument(vm, value, sketch, place)
         result = functions.run(vm, function, variables | known, None)
         if summary.returns_loss:
             training.returned_loss(vm, result, site)

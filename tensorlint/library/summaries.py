@@ -14,6 +14,7 @@ from tensorlint.facts.shapes import Axis, Gap
 from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Dict, Presumed, Seq, Unknown, Value
+from tensorlint.library import weights
 from tensorlint.library.machine import Machine
 
 
@@ -31,6 +32,13 @@ def summarised_result(
         if summary is not None and summary.result is not None:
             return sketched(result, summary.result, site)
     return result
+
+
+def sketched_argument(vm: Machine, value: Value, sketch: Sketch | None, site: Site) -> Value:
+    if sketch is None or not sketch.is_model:
+        return sketched(value, sketch, site)
+    device = None if sketch.device is None else Device(sketch.device, sketch.why.at(site))
+    return weights.unseen_model(vm, site, device)
 
 
 def sketched(value: Value, sketch: Sketch | None, site: Site) -> Value:

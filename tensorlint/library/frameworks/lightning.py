@@ -47,11 +47,14 @@ for _stage in ("train", "validation", "test", "predict"):
     _CALLBACK_BATCH |= {f"on_{_stage}_batch_start": 2, f"on_{_stage}_batch_end": 3}
 _BEFORE_TRANSFER = ("on_before_batch_transfer", "transfer_batch_to_device")
 _BEFORE_PLACING = ("prepare_data", "setup", "configure_model")
+_PREPARES = (*_BEFORE_TRANSFER, "on_after_batch_transfer", "configure_model", "on_fit_start")
 _OFF_DEVICE = ("on_fit_end", "on_load_checkpoint", "on_exception")
 
 _BATCH = Sketch(Evidence(Basis.FRAMEWORK, "Lightning has moved the batch to a GPU"), device=ANY_GPU)
 _MODULE = Sketch(
-    Evidence(Basis.FRAMEWORK, "Lightning has moved the module to a GPU"), device=ANY_GPU
+    Evidence(Basis.FRAMEWORK, "Lightning has moved the module to a GPU"),
+    device=ANY_GPU,
+    is_model=True,
 )
 _LOADED = Sketch(Evidence(Basis.FRAMEWORK, "the batch is still on the CPU"), device="cpu")
 
@@ -178,9 +181,6 @@ def _run(vm: Machine, arguments: Arguments, site: Site, name: str) -> Value:
     return result
 
 
-_PREPARES = (*_BEFORE_TRANSFER, "on_after_batch_transfer", "configure_model", "on_fit_start")
-
-
 def _defines(instance: Instance, name: str) -> bool:
     return instance.cls is not None and isinstance(instance.cls.member(name), Function)
 
@@ -230,7 +230,8 @@ class _Hooks(Summaries):
         if instance is None or instance.cls is None:
             return None
         name = function.node.name
-        modes = {"grad": False} if name.startswith(_EVALUATES) and "loader" not in name else {}
+        evaluates = name.startswith(_EVALUATES) and not name.endswith(("loader", "zero_grad"))
+        modes = {"grad": False} if evaluates else {}
         if instance.library == LIGHTNING:
             return _module_hook(vm, instance, function, modes)
         if name in EVALUATION_STEPS:  # its base is out of sight, or only borrows Lightning's names

@@ -232,7 +232,11 @@ def _prediction(site: Site) -> Value:
     return tuple_of(*fields, fields=("predictions", "label_ids"))
 
 
-_MODEL = Sketch(Evidence(Basis.FRAMEWORK, "`Trainer` has moved the model to a GPU"), device=ANY_GPU)
+_MODEL = Sketch(
+    Evidence(Basis.FRAMEWORK, "`Trainer` has moved the model to a GPU"),
+    device=ANY_GPU,
+    is_model=True,
+)
 _BATCH = Sketch(Evidence(Basis.FRAMEWORK, "`Trainer` has moved the batch to a GPU"), device=ANY_GPU)
 
 
