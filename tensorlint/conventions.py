@@ -108,6 +108,8 @@ SOME_DEVICE = Convention("device devices")
 DTYPE = Convention("dtype")
 SOME_TYPE = Convention("type dtype")
 AXIS = Convention("dim dims axis axes")
+REGISTRY = Convention("registry", "last")  # the class of a table that decorators fill
+REGISTERS = Convention("register", "first")
 SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is wherever `x` is
     "arg args kwargs opt opts option options conf config configs configuration cfg cfgs param "
     "params parameters hp hps hparams flags accelerator trainer self"

@@ -71,6 +71,7 @@ class Context(NamedTuple):
     speculative: bool = False  # in one of several callees, which may never get these arguments
     on_host: bool = False  # in code that runs only where there is no GPU
     sample_call: Site | None = None  # the call of a `__getitem__` that is running
+    defied: tuple[Evidence, ...] = ()  # the options that, as written, do not lead here
 
     def within(self, branch: Branch) -> Context:
         return tuple.__new__(Context, (branch, *self[1:]))
@@ -179,6 +180,7 @@ class Gap(enum.Enum):
     NO_TENSORS = "no-tensors"
     NOT_MODELLED = "not-modelled"
     UNKNOWN_CALLEE = "unknown-callee"
+    CONFIGURATION = "configuration"
 
 
 class Skipped(NamedTuple):
@@ -189,6 +191,23 @@ class Skipped(NamedTuple):
     name: str
     arguments: Arguments
     gap: Gap
+
+
+class Unread(NamedTuple):
+    """A configuration file or a stub could not be used, so its values are unknown."""
+
+    site: Site
+    context: Context
+    name: str
+    reason: str
+
+
+class Configured(NamedTuple):
+    """What is called here was chosen by an option."""
+
+    site: Site
+    context: Context
+    evidence: Evidence
 
 
 class Constructed(NamedTuple):
@@ -271,6 +290,8 @@ Event = (
     | Called
     | Repeated
     | Skipped
+    | Unread
+    | Configured
     | Constructed
     | Backward
     | Returned

@@ -160,6 +160,7 @@ class FormattedString(Expr):
 
     prefix: str  # the literal text before the first field
     fields: tuple[Expr, ...]
+    suffixes: tuple[str, ...]  # the text after each field; none, unless all of it is plain
 
 
 @dataclass(slots=True, eq=False, repr=False)

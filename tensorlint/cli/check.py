@@ -141,7 +141,7 @@ def _show_findings(options: Namespace, reports: Sequence[Report], stream: TextIO
         for line in summary.of_check(reports, fixed=options.fix):
             console.note(line)
         if options.gaps:
-            console.note(f"Did not follow {summary.counted(len(gaps), 'call')} with tensors.")
+            console.note(summary.of_gaps(gaps))
     return any(_fails(options, report) for report in reports)
 
 

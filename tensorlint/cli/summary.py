@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tensorlint.diagnostics import Finding
 from tensorlint.engine.task import Report
 
 
@@ -25,6 +26,12 @@ def of_check(reports: Sequence[Report], *, fixed: bool) -> Iterator[str]:
         yield f"{safe:,} can be fixed with --fix."
     if unsafe := _fixable(reports, "unsafe"):
         yield f"{unsafe:,} can be fixed with --fix --unsafe-fixes, which may change results."
+
+
+def of_gaps(gaps: Sequence[Finding]) -> str:
+    unread = sum(gap.code == "configuration" for gap in gaps)
+    files = f", and did not read {counted(unread, 'configuration')}" if unread else ""
+    return f"Did not follow {counted(len(gaps) - unread, 'call')} with tensors{files}."
 
 
 def of_diff(reports: Sequence[Report]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from tensorlint.engine.analysis import calls_below, span_of
 from tensorlint.engine.cells import parsed
 from tensorlint.engine.check import deep_recursion
 from tensorlint.engine.document import Document
-from tensorlint.events import Applied, Called, Event, Gap, Skipped
+from tensorlint.events import Applied, Called, Event, Gap, Skipped, Unread
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.interpreter.entries import interpret
 from tensorlint.library.classes import UNSEEN_MODEL
@@ -46,6 +46,13 @@ def gaps_in(document: Document, store: IRStore) -> list[Finding]:
             span = span_of(source, call.node)
             finding = Finding(gap.value, gap.value, "warning", source.path, span, message)
             found.setdefault((span, gap.value), finding)
+    for unread in (event for event in events if isinstance(event, Unread)):
+        if (call := calls_below(unread.site, source)[-1]).source is source:
+            span, code = span_of(source, call.node), Gap.CONFIGURATION.value
+            message = f"{unread.name} is not read: {unread.reason}"
+            found.setdefault(
+                (span, message), Finding(code, code, "warning", source.path, span, message)
+            )
     return [document.place(found[key]) for key in sorted(found)]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.values import Value
 
 
@@ -12,7 +13,7 @@ class Arguments(NamedTuple):
     positional: Sequence[Value] = ()
     keywords: Mapping[str, Value] = {}
     more_positional: Value | None = None  # stands for each item of a `*` of unknown length
-    more_keywords: bool = False  # a `**` of unknown keys
+    more_keywords: bool | Evidence = False  # a `**` of a dict of options, or of unknown keys
     spread: Value | None = None  # ... and what stands for each of its values
 
     def with_first(self, receiver: Value) -> Arguments:

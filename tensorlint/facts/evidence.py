@@ -24,6 +24,7 @@ class Basis(enum.Enum):
     UNSEEN_CODE = "unseen-code"  # it does what almost any model or tensor function does
     FRAMEWORK = "framework"  # a framework does what its contract says
     DEFAULT = "default"  # an option is left at its default
+    CONFIGURATION = "configuration"  # an option has the value that a configuration file gives
     NAME = "name"  # a conventional name
     USUAL_CASE = "usual-case"  # a library call does what it does for nearly all arguments
     SIZES = "unrelated-sizes"  # sizes that are not known differ from each other, and from 1

@@ -9,6 +9,7 @@ from tensorlint.facts.alternatives import conditions_of, keep, on_path
 from tensorlint.facts.devices import GPU_CHOSEN, Device, device_of
 from tensorlint.facts.evidence import PROVED, Basis, Evidence
 from tensorlint.facts.lineage import JOIN, PARAMETER, Origin
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.shapes import CONTIGUOUS, Gap, Shape, Strides
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
@@ -241,6 +242,8 @@ def _join_dicts(left: Dict, right: Dict, depth: int) -> Value:
     entries = {**right.entries, **left.entries}
     for key in left.entries.keys() & right.entries.keys():
         entries[key] = join(current(left.entries[key]), current(right.entries[key]), depth)
+    if absent_of(left) and absent_of(right):
+        return Dict(entries, left.rest)
     rests = [rest for rest in (left.rest, right.rest) if rest is not None]
     # A key that only one side has may be absent, so the dict is no longer exact.
     rests += [

@@ -11,6 +11,7 @@ from tensorlint.facts import predicates
 from tensorlint.facts.alternatives import Alternative, conditions_of, keep, on_path
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join, join_facts
+from tensorlint.facts.options import as_configured
 from tensorlint.facts.predicates import Condition, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import NONE, Const, Dict, OneOf, Scalar, Seq, Unknown, Value, current
@@ -24,6 +25,11 @@ def meet(sides: Sequence[Alternative]) -> Value:
     """A plain join, unless every path has a condition of its own."""
     conditions, values = zip(*sides, strict=True)
     joined: Value = reduce(join, values)
+    if defied := [why for condition in conditions for why in predicates.defied_by(condition)]:
+        kept = [value for condition, value in sides if not predicates.defied_by(condition)]
+        if len(kept) == 1 and not any(joined is value for value in values):
+            if (usual := as_configured(joined, kept[0], defied[0])) is not None:
+                return usual
     if not all(conditions) or all(map(_is_vague, values)):
         return joined
     if type(joined) is Unknown and (array := _converted(sides)) is not None:

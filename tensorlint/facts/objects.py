@@ -41,6 +41,7 @@ class Function(Value):
     entry_switches: tuple[ModeSwitch, ...] = ()  # for its wrapper, when it runs without one
     is_context_manager = False
     is_abstract = False
+    supplier: Value | None = None  # called for the argument that a decorator passes it
 
     def __init__(self, node: FunctionDef, scope: Scope) -> None:
         self.node = node
@@ -99,7 +100,7 @@ class Instance(Value):
     has_identity = True
     is_module = False
     is_generic = False  # built from unknown arguments, because no caller is in sight
-    assumed: Evidence | None = None  # set if a caller may pass another object in its place
+    assumed: Evidence | None = None  # set if a caller or an option may put another in its place
     part_of: Instance | None = None  # set if it stands for any module inside that one
     recipe: Hashable = None  # equal for objects that were built alike
 
@@ -147,3 +148,21 @@ class ProjectModule(Value):
 
     def __init__(self, source: Source) -> None:
         self.source = source
+
+
+class Chosen(Value):
+    """A class, function or module that an option picked among others."""
+
+    has_identity = True
+
+    def __init__(self, value: Value, evidence: Evidence) -> None:
+        self.value = value
+        self.evidence = evidence
+
+
+class Registry(Value):
+    """What a global usually is, if decorators in any file may put classes into it."""
+
+    def __init__(self, source: Source, name: str) -> None:
+        self.source = source
+        self.name = name

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.sites import Site
 
 _ALL = "all"
@@ -39,6 +40,7 @@ class Taken(NamedTuple):
     site: Site
     outcome: bool
     time: int
+    defies: Evidence | None = None  # the option that, as it is written, takes the other arm
 
 
 Condition = tuple[Taken, ...]
@@ -107,7 +109,7 @@ def extended(path: Path, taken: Taken) -> Path:
     for condition, answer in predicate.cases:
         if answer is not predicate.answer and len(condition) == 1:
             # `mask` is None where `masked` was false, so where it is not None, `masked` was true.
-            cause, site, outcome, _ = condition[0]
+            cause, site, outcome, *_ = condition[0]
             longer.setdefault(
                 cause.question, Taken(cause.expecting(False), site, not outcome, taken.time)
             )
@@ -128,6 +130,10 @@ def supposing(path: Path, condition: Condition) -> Path | None:
 
 def as_path(condition: Iterable[Taken]) -> Path:
     return {taken.predicate.question: taken for taken in condition}
+
+
+def defied_by(condition: Iterable[Taken]) -> tuple[Evidence, ...]:
+    return tuple(taken.defies for taken in condition if taken.defies)
 
 
 def key_of(condition: Condition) -> Hashable:

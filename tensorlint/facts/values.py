@@ -26,6 +26,8 @@ class Value:
     has_identity = False  # objects and callables: a join keeps each as an option
     alternatives: tuple[tuple[Condition, Value], ...] = ()  # what it is on single paths
     predicate: Predicate | None = None  # what its truth says, if it is the result of a test
+    usually: Value | None = None  # what it is while the options are as written
+    template: str | None = None  # the `${...}` of a configuration that it was worked out from
 
     @property
     def first_version(self) -> Value:
@@ -152,6 +154,8 @@ SeqType = Literal["list", "tuple", "set", "iterator"]
 
 class Seq(Value):
     """A list, tuple, set or iterator: its exact `items`, or one `element` that stands for all."""
+
+    lists_options = False  # a loop over it must not blur one option with another
 
     def __init__(
         self,

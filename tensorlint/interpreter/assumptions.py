@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from tensorlint import conventions, ir
+from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
@@ -29,6 +30,9 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
         if parameters[0].kind == "positional":
             is_class = function.binding == "classmethod" or node.name == "__new__"
             variables[parameters.pop(0).name] = Unknown("a class") if is_class else instance
+    if function.supplier is not None and parameters:
+        site = Site(function.scope.source, node, None)
+        variables[parameters.pop(0).name] = vm.call(function.supplier, Arguments(), site)
     takes_inputs = (
         instance is not None and instance.is_module and _TAKES_INPUTS.fullmatch(node.name)
     )

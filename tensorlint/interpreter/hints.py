@@ -24,6 +24,8 @@ _JAXTYPING_DTYPES = {name.replace("_", ""): dtype for name, dtype in dtypes.BY_N
 
 
 def refine(vm: State, value: Unknown, annotation: ir.Expr, scope: Scope) -> Value:
+    if value.usually is not None:
+        return value
     if isinstance(annotation, ir.BinOp):
         sides = [side for side in (annotation.left, annotation.right) if not _is_none(side)]
         return _optional(refine(vm, value, sides[0], scope)) if len(sides) == 1 else value

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Callable
 
 from tensorlint import ir
 from tensorlint.events import Context
 from tensorlint.facts.modes import Modes
-from tensorlint.facts.objects import ProjectModule, Scope
+from tensorlint.facts.objects import Instance, ProjectModule, Registry, Scope
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.predicates import START
 from tensorlint.facts.values import Const, Dict, External, Scalar, Seq, Unknown, Value, current
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.classes import ancestry, canonical
+from tensorlint.library.configuration.command_line import PARSER
 from tensorlint.library.machine import MODELS
 from tensorlint.ops import tables
-from tensorlint.project.bindings import Bindings, bindings_of
+from tensorlint.project.bindings import Bindings, bindings_of, changers_of
 from tensorlint.project.resolver import Project
 
 # Never looked for in the project, which spares most imports a search of the disk.
@@ -87,7 +90,7 @@ class LazyScope(Scope):
         return value
 
     def _work_out(self, name: str) -> Value:
-        statement = self.bindings.statements[name]
+        statement = self.bindings.statements[name] or self.bindings.changed.get(name)
         vm = self._vm
         if statement is None or vm.importer.depth > _DEEPEST_IMPORT:
             return Unknown("bound more than once in another file", name=name)
@@ -99,13 +102,30 @@ class LazyScope(Scope):
         vm.importer.depth += 1
         outer_vars, self.vars = self.vars, {}
         vm.execute((statement,))
+        made = self.vars.get(name)
+        if made is not None and _holds_options(current(made)):
+            self._found[name] = made
+            vm.execute(changers_of(name, statement, self._body))
+        elif self.bindings.statements[name] is None:
+            self.vars[name] = Unknown("changed after it is made, in another file", name=name)
         value, self.vars = self.vars.get(name), outer_vars
         vm.importer.depth -= 1
         vm.frame, vm.context, vm.modes, vm.path, vm.events = saved
         vm.heap.commit(mark)
         value = current(value or Unknown("not bound", name=name))
         is_empty = isinstance(value, Seq | Dict) and numbers.truth(value) is False
-        return Unknown("a container that other code fills") if is_empty else value
+        return registry(self.source, name) if is_empty else value
+
+
+def registry(source: ir.Source, name: str) -> Unknown:
+    table = Unknown("a container that other code fills")
+    table.usually = Registry(source, name)
+    return table
+
+
+def _holds_options(value: Value) -> bool:
+    is_plain = isinstance(value, Instance) and value.cls is None and value.library in ("", PARSER)
+    return is_plain or absent_of(value) is not None
 
 
 class Importer:
@@ -141,7 +161,7 @@ class Importer:
     def attribute(
         self, module: ProjectModule, name: str, *, submodule_only: bool = False
     ) -> Value | None:
-        scope = self._scope_of(module.source)
+        scope = self.scope_of(module.source)
         found = None if submodule_only else scope.find(name)
         if found is None and (source := self._project.submodule(module.source, name)) is not None:
             return ProjectModule(source)
@@ -152,11 +172,39 @@ class Importer:
         """A name that no scope binds."""
         if name in _BUILTINS and not name.startswith("__"):
             return External(f"builtins.{name}")
+        if name == "__file__" and (folders := self.folders_of(scope.source)):
+            path = Scalar("str")
+            path.usually = Const(os.path.join(folders[0], os.path.basename(scope.source.path)))
+            return path
         if name == "__name__":
             return Const("__main__") if scope is self._vm.globals else Scalar("str")
         return forced(
             self._starred(scope, name) or Unknown("a name that is not defined", name=name)
         )
+
+    def locate(self, importer: ir.Source, name: str) -> Value | None:
+        parts = name.split(".")
+        if not all(map(str.isidentifier, parts)):
+            return None
+        found: Value | None = forced(self.module(importer, parts[0]))
+        for part in parts[1:]:
+            if isinstance(found, ProjectModule):
+                inner = self._project.submodule(found.source, part) if part != parts[-1] else None
+                found = ProjectModule(inner) if inner else self.attribute(found, part)
+            elif isinstance(found, External):
+                found = external(f"{found.name}.{part}")
+            else:
+                return None
+        return found
+
+    def folders_of(self, source: ir.Source) -> list[str]:
+        return self._project.folders_of(source)
+
+    def has(self, path: str) -> bool:
+        return self._project.has(path)
+
+    def read(self, path: str) -> str | None:
+        return self._project.read(path)
 
     def _starred(self, scope: Scope, name: str) -> Value | None:
         if (scope, name) in self._searching or name.startswith("_"):
@@ -167,7 +215,7 @@ class Importer:
         for node in reversed(stars if len(stars) <= _MOST_STARS else []):
             module = forced(self.module(scope.source, node.module, node.level))
             if isinstance(module, ProjectModule):
-                inner = self._scope_of(module.source)
+                inner = self.scope_of(module.source)
                 found = inner.find(name) or self._starred(inner, name)
             elif isinstance(module, External) and _is_known(f"{module.name}.{name}"):
                 found = external(f"{module.name}.{name}")
@@ -182,7 +230,7 @@ class Importer:
             return ProjectModule(source)
         return Unknown("a module that cannot be read") if level else external(name)
 
-    def _scope_of(self, source: ir.Source) -> Scope:
+    def scope_of(self, source: ir.Source) -> Scope:
         if source not in self._scopes:
             self._scopes[source] = LazyScope(self._vm, source, source.body, None)
         return self._scopes[source]

@@ -22,7 +22,7 @@ from tensorlint.project.resolver import Project
 class Interpreter(State):
     def __init__(self, source: ir.Source, project: Project, all_assignments: bool) -> None:
         super().__init__(source, all_assignments)
-        self.importer = Importer(self, project)
+        self.importer = self.files = Importer(self, project)
         self.summaries = [*CONTRACTS]
 
     def evaluate(self, node: ir.Expr) -> Value:

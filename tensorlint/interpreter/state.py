@@ -35,6 +35,8 @@ class Imports(Protocol):
 
     def attribute(self, module: ProjectModule, name: str) -> Value | None: ...
 
+    def scope_of(self, source: ir.Source) -> Scope: ...
+
     def global_name(self, scope: Scope, name: str) -> Value: ...
 
 
@@ -50,6 +52,7 @@ class State(Machine):
         self.path = START
         self.events: list[Event] = []
         self.gradients = Instance(None)
+        self.process = Instance(None)
         self.evaluated = {}
         self.budget = Budget()
         self.globals = Scope(source)
@@ -69,6 +72,9 @@ class State(Machine):
 
     def note_work(self) -> None:
         self.budget.worked_at = self.budget.steps
+
+    def admits_work(self) -> bool:
+        return self.budget.admits_object()
 
     def site(self, node: ir.Node) -> Site:
         frame = self.frame

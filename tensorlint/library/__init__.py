@@ -4,6 +4,7 @@
 from tensorlint.library import (  # noqa: F401
     autograd,
     builtins,
+    configuration,
     containers,
     data,
     frameworks,

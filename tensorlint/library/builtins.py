@@ -10,6 +10,7 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.join import element_of, join, join_all, scalar_type
 from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.objects import Instance
+from tensorlint.facts.options import absent_of, option_evidence, usual
 from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     NONE,
@@ -28,6 +29,7 @@ from tensorlint.facts.values import (
     integer,
     tuple_of,
 )
+from tensorlint.library.configuration import texts
 from tensorlint.library.containers import any_item, make_dict
 from tensorlint.library.machine import MODELS, Machine, Model, first, models
 from tensorlint.library.numbers import key_of, size_of, truth
@@ -228,7 +230,9 @@ MODELS.update(
 @models("builtins.str")
 def _str(vm: Machine, arguments: Arguments, site: Site) -> Value:
     key = key_of(first(arguments))
-    return Scalar("str") if key is None else Const(str(key))
+    return (
+        texts.computed(Scalar("str"), str, [first(arguments)]) if key is None else Const(str(key))
+    )
 
 
 @models("builtins.bool")
@@ -272,14 +276,6 @@ def _slice(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return SliceValue(*([NONE, *parts, NONE] if len(parts) == 1 else [*parts, NONE])[:3])
 
 
-@models("builtins.getattr")
-def _getattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    holder, name = first(arguments), key_of(arguments.get(1) or NONE)
-    if not isinstance(name, str):
-        return Unknown("an attribute chosen at run time")
-    return vm.attribute(holder, name, site)
-
-
 @models("builtins.setattr")
 def _setattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if len(arguments.positional) == 3:
@@ -298,6 +294,10 @@ def _setattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @models("builtins.type")
 def _type(vm: Machine, arguments: Arguments, site: Site) -> Value:
     value = first(arguments)
+    if absent_of(value):
+        return External("builtins.dict")
+    if option_evidence(value) and (kind := scalar_type(usual(value) or NONE)):
+        return External(f"builtins.{kind}")
     return value.cls if isinstance(value, Instance) and value.cls else Unknown("a type")
 
 
@@ -308,10 +308,15 @@ def _returning(type: Any) -> Model:
 for _type_name, _names in (
     ("bool", "builtins.hasattr builtins.callable builtins.any builtins.all builtins.issubclass"),
     ("int", "builtins.ord builtins.id builtins.hash random.randrange"),
-    ("str", "builtins.repr builtins.chr builtins.format builtins.input os.path.join"),
+    ("str", "builtins.repr builtins.chr builtins.format builtins.input"),
     ("float", "random.random random.uniform random.gauss time.time time.perf_counter"),
 ):
     models(*_names.split())(_returning(_type_name))
+
+
+@models("os.path.join")
+def _join_paths(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    return texts.of_call(Scalar("str"), "os.path.join", arguments)
 
 
 @models("random.randint")

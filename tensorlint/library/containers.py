@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tensorlint.events import Accumulated
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.join import another, element_of, join, join_all
 from tensorlint.facts.lineage import Site
+from tensorlint.facts.options import (
+    Absent,
+    absent_of,
+    as_option,
+    is_data,
+    option_evidence,
+    option_or_unknown,
+    usual,
+)
 from tensorlint.facts.shapes import Gap
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
@@ -24,6 +35,7 @@ from tensorlint.facts.values import (
     integer,
     tuple_of,
 )
+from tensorlint.library.configuration import mappings, texts
 from tensorlint.library.machine import Machine, last, methods
 from tensorlint.library.numbers import MOST_ITEMS, concatenated, key_of
 from tensorlint.library.rows import traced_values
@@ -129,15 +141,23 @@ def dict_item(mapping: Dict, index: Value) -> Value:
     ):
         return mapping.factory
     if key is None:
-        return any_value(mapping)
+        return _chosen_item(mapping, index) or any_value(mapping)
     if isinstance(mapping.rest, Unknown):
         return mapping.rest.alike(str(key))
     return Unknown(_ABSENT, name=str(key)) if mapping.rest is None else current(mapping.rest)
 
 
+def _chosen_item(mapping: Dict, index: Value) -> Value | None:
+    key, evidence = usual(index), option_evidence(index)
+    if key is None or evidence is None or key.value not in mapping.entries:
+        return None
+    entry = mapping.entries[key.value]
+    return as_option(entry, evidence) if is_data(entry) or absent_of(mapping) else None
+
+
 def with_entry(mapping: Dict, index: Value, value: Value) -> Dict:
     key = key_of(index)
-    if len(mapping.entries) >= MOST_ITEMS:
+    if len(mapping.entries) >= MOST_ITEMS and not absent_of(mapping):
         return Dict({}, Unknown("an entry of a large table"), mapping.factory)
     if key is not None:
         return Dict({**mapping.entries, key: value}, mapping.rest, mapping.factory)
@@ -147,14 +167,23 @@ def with_entry(mapping: Dict, index: Value, value: Value) -> Dict:
 
 
 def dict_keys(mapping: Dict) -> Seq:
-    if mapping.rest is not None:
+    if mapping.rest is not None and not absent_of(mapping):
         return Seq("iterator", None, Unknown("a key"))
-    return Seq("iterator", tuple(Const(key) for key in mapping.entries))  # type: ignore[arg-type]
+    return _listing(mapping, (Const(key) for key in mapping.entries))  # type: ignore[arg-type]
+
+
+def _listing(mapping: Dict, items: Iterable[Value]) -> Seq:
+    listing = Seq("iterator", tuple(items))
+    listing.lists_options = absent_of(mapping) is not None
+    return listing
 
 
 def merged(mapping: Dict, other: Value) -> Dict:
     if not isinstance(other, Dict):
         return Dict({}, Unknown("merged with an unknown mapping"), mapping.factory)
+    if absent := absent_of(other):
+        rest = mapping.rest or Absent(absent.evidence)
+        return Dict({**mapping.entries, **other.entries}, rest, mapping.factory)
     if other.rest is not None:
         mapping = with_entry(mapping, Unknown("a key"), current(other.rest))
     return Dict({**mapping.entries, **other.entries}, mapping.rest, mapping.factory)
@@ -262,7 +291,7 @@ def _items(vm: Machine, arguments: Arguments, site: Site) -> Value:
     keys = dict_keys(mapping).items
     if keys is None:
         return Seq("iterator", None, tuple_of(Unknown("a key"), any_value(mapping)))
-    return Seq("iterator", tuple(map(tuple_of, keys, mapping.entries.values())))
+    return _listing(mapping, map(tuple_of, keys, mapping.entries.values()))
 
 
 @methods("builtins.dict", "get")
@@ -272,7 +301,11 @@ def _get(vm: Machine, arguments: Arguments, site: Site) -> Value:
     key = key_of(index)
     if mapping.rest is None and (key is not None or not mapping.entries):
         return current(mapping.entries.get(key, default))
-    return join(dict_item(mapping, index), default)
+    if (absent := absent_of(mapping)) and key is not None:
+        if key in mapping.entries:
+            return current(mapping.entries[key])
+        return option_or_unknown(default, absent.evidence, str(key))
+    return _chosen_item(mapping, index) or join(dict_item(mapping, index), default)
 
 
 @methods("builtins.dict", "pop")
@@ -303,7 +336,13 @@ def _setdefault(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @methods("builtins.dict", "update")
 def _update(vm: Machine, arguments: Arguments, site: Site) -> Value:
     mapping = _mapping(arguments)
-    vm.heap.replace(mapping, merged(mapping, make_dict(vm, arguments.without_first(), site)))
+    other = make_dict(vm, arguments.without_first(), site)
+    if not absent_of(mapping):
+        vm.heap.replace(mapping, merged(mapping, other))
+    elif other.rest is None or absent_of(other):
+        mappings.store(vm, mapping, other.entries, site)
+    else:
+        mappings.forget(vm, mapping)
     return NONE
 
 
@@ -313,8 +352,13 @@ def _copy_dict(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return Dict(mapping.entries, mapping.rest, mapping.factory)
 
 
+def other_keywords(arguments: Arguments) -> Value | None:
+    more = arguments.more_keywords
+    return Unknown("passed by `**`") if more is True else Absent(more) if more else None
+
+
 def make_dict(vm: Machine, arguments: Arguments, site: Site) -> Dict:
-    mapping = Dict({}, Unknown("passed by `**`") if arguments.more_keywords else None)
+    mapping = Dict({}, other_keywords(arguments))
     first = arguments.get(0)
     if isinstance(first, Seq):
         for pair in first.items if first.items is not None else (any_item(first),):
@@ -330,14 +374,17 @@ def make_dict(vm: Machine, arguments: Arguments, site: Site) -> Dict:
 
 def string_method(receiver: Value, name: str, arguments: Arguments) -> Value:
     given = [receiver, *arguments.positional]
-    texts = [v.value for v in given if isinstance(v, Const) and isinstance(v.value, str)]
-    if name in ("lower", "upper", "strip", "startswith", "endswith") and len(texts) == len(given):
-        if len(texts) == 1 + name.endswith("with"):
-            return Const(getattr(str, name)(*texts), evidence_among(given))
+    literals = [v.value for v in given if isinstance(v, Const) and isinstance(v.value, str)]
+    if name in ("lower", "upper", "strip", "startswith", "endswith") and len(literals) == len(
+        given
+    ):
+        if len(literals) == 1 + name.endswith("with"):
+            return Const(getattr(str, name)(*literals), evidence_among(given))
     if name == "format" and isinstance(receiver, Const) and str(receiver.value).startswith("cuda:"):
         return Const("cuda", receiver.assumed)
     if name in ("split", "rsplit", "splitlines", "partition", "rpartition"):
-        return Seq("list", None, Scalar("str"))
+        return texts.of_method(Seq("list", None, Scalar("str")), receiver, name, arguments)
     if name in ("find", "rfind", "index", "count"):
         return Scalar("int")
-    return Scalar("bool" if name.startswith("is") or name.endswith("with") else "str")
+    result = Scalar("bool" if name.startswith("is") or name.endswith("with") else "str")
+    return texts.of_method(result, receiver, name, arguments)

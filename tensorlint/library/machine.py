@@ -14,9 +14,26 @@ from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.predicates import Path
 from tensorlint.facts.summary import Summary
 from tensorlint.facts.values import Seq, Unknown, Value
+from tensorlint.ir import Source
+
+
+class Files(Protocol):
+    """The project around the code. Cached findings depend on every answer."""
+
+    def folders_of(self, source: Source) -> list[str]:
+        """From the file's own up to the project's root."""
+
+    def has(self, path: str) -> bool: ...
+
+    def read(self, path: str) -> str | None: ...
+
+    def locate(self, importer: Source, name: str) -> Value | None:
+        """The module, or the member of one, that a dotted name stands for."""
 
 
 class Machine(Protocol):
+    files: Files
+    process: Instance  # holds the global state of libraries
     heap: Heap
     modes: Modes
     context: Context
@@ -28,6 +45,9 @@ class Machine(Protocol):
 
     def note_work(self) -> None:
         """A tensor or a layer was made, so the code being followed is worth following."""
+
+    def admits_work(self) -> bool:
+        """Counts one step of a model that calls itself."""
 
     def call(self, callee: Value, arguments: Arguments, site: Site) -> Value: ...
 

@@ -14,6 +14,7 @@ from tensorlint.facts.dtypes import DType
 from tensorlint.facts.join import element_of, join_all, scalar_type
 from tensorlint.facts.lineage import PYTHON, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
+from tensorlint.facts.options import absent_of, option_evidence, usual
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import (
@@ -209,6 +210,22 @@ def compare(op: str, left: Value, right: Value) -> Const | None:
     return _equal(left, right)
 
 
+def usual_outcome(op: str, left: Value, right: Value) -> Const | None:
+    """What `compare` gives while the options are as written."""
+    absent = absent_of(right)
+    evidence = option_evidence(left) or (absent.evidence if absent else option_evidence(right))
+    if evidence is None:
+        return None
+    sides = [Const(known.value) if (known := usual(side)) else side for side in (left, right)]
+    outcome = compare(op, sides[0], Dict(right.entries) if absent else sides[1])  # type: ignore[attr-defined]
+    return outcome and Const(outcome.value, evidence)
+
+
+def usual_truth(value: Value) -> Const | None:
+    known, evidence = usual(value), option_evidence(value)
+    return Const(bool(known.value), evidence) if known and evidence else None
+
+
 def _equal(left: Value, right: Value) -> Const | None:
     for value, other in ((left, right), (right, left)):
         if isinstance(value, Const) and value.value is None:
@@ -223,6 +240,9 @@ def _equal(left: Value, right: Value) -> Const | None:
         if isinstance(left.value, str) and isinstance(right.value, str):
             return _same_device(device_of(left), device_of(right))
         return Const(left.value == right.value, assumed) if type(left.value) is bool else None
+    if isinstance(left, External) and isinstance(right, External):
+        if left.name.startswith("builtins.") and right.name.startswith("builtins."):
+            return Const(left.name == right.name)  # `type(option) == dict`
     if isinstance(left, DType) and isinstance(right, DType):
         return Const(left is right)
     if isinstance(left, ShapeValue) or isinstance(right, ShapeValue):

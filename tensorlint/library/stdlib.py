@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import device_of
-from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.join import another, element_of, scalar_type
+from tensorlint.facts.join import another, element_of
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance, Partial
+from tensorlint.facts.options import Absent
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
     NONE,
@@ -22,86 +21,17 @@ from tensorlint.facts.values import (
     current,
     tuple_of,
 )
+from tensorlint.library.configuration.mappings import variables_of
 from tensorlint.library.containers import any_item
 from tensorlint.library.machine import (
     Machine,
     Model,
     Native,
     first,
-    methods,
     models,
-    new_object,
-    receiver,
 )
 from tensorlint.library.numbers import concatenated, key_of
 from tensorlint.library.rows import unknown_result
-
-_PARSER = "argparse.ArgumentParser"
-_OPTIONS = "<options>"
-
-
-@models("argparse.Namespace", "types.SimpleNamespace")
-def _namespace(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return new_object(vm, "", arguments.keywords)
-
-
-@methods(_PARSER, "__init__")
-def _build_parser(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    vm.heap.store(receiver(arguments), _OPTIONS, Instance(None))
-    return NONE
-
-
-@methods(_PARSER, "add_argument_group", "add_mutually_exclusive_group")
-def _group(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return receiver(arguments)
-
-
-@methods(_PARSER, "add_argument")
-def _add_argument(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    flags = [flag for flag in map(key_of, arguments.positional[1:]) if isinstance(flag, str)]
-    name = key_of(arguments.keywords.get("dest", NONE))
-    if name is None and flags:
-        name = next((flag for flag in flags if flag.startswith("--")), flags[0]).lstrip("-")
-    options, default = receiver(arguments).get(_OPTIONS), arguments.keywords.get("default")
-    if isinstance(options, Instance) and isinstance(name, str) and default is not None:
-        value = None if "nargs" in arguments.keywords else as_default(default, site)
-        if value is not None:
-            vm.heap.store(options, name.replace("-", "_"), value)
-    return NONE
-
-
-def as_default(value: Value, site: Site) -> Value | None:
-    """What a default says of an option that the command line may override; None if nothing."""
-    kind = scalar_type(value)
-    if not isinstance(value, Const) or kind is None:
-        return None
-    device = device_of(value) if kind == "str" else None
-    if kind in ("int", "float") or (device is not None and not device.is_cpu):
-        return Const(value.value, Evidence(Basis.DEFAULT, f"the option is {value.value!r}", site))
-    return None
-
-
-@methods(_PARSER, "parse_args")
-def _parse_args(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return receiver(arguments).get(_OPTIONS) or Unknown("parsed options")
-
-
-@methods(_PARSER, "parse_known_args")
-def _parse_known_args(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return tuple_of(_parse_args(vm, arguments, site), Seq("list", None, Scalar("str")))
-
-
-@models("tyro.cli", "simple_parsing.parse", "pyrallis.parse")
-def _parse_into_record(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    cls = first(arguments)
-    if not getattr(cls, "is_record", False):
-        return Unknown("parsed options")
-    options = vm.call(cls, Arguments(), site)
-    if isinstance(options, Instance):
-        for name in list(options.slots):
-            default = as_default(options.get(name) or NONE, site)
-            vm.heap.store(options, name, default or Unknown("a parsed option", name=name))
-    return options
 
 
 @models("collections.namedtuple")
@@ -144,6 +74,8 @@ def _as_dict(vm: Machine, arguments: Arguments, site: Site) -> Value:
     record = first(arguments)
     if isinstance(record, Instance) and record.cls is not None and record.cls.is_record:
         return Dict({**_fields(record)})  # type: ignore[dict-item]
+    if isinstance(record, Instance) and record.cls is None and not record.library:
+        return variables_of(vm, record, site)
     return Unknown("an object's attributes")
 
 
@@ -265,7 +197,7 @@ def _copied(vm: Machine, value: Value, copies: dict[Value, Value]) -> Value:
         for name in value.slots:
             if (held := value.get(name)) is not None:
                 vm.heap.store(copy, name, _copied(vm, held, copies))
-    elif isinstance(value, Unknown):
+    elif isinstance(value, Unknown) and value.usually is None and type(value) is not Absent:
         copy = value.alike(value.name)
     copies[value] = copy
     return copy

@@ -10,6 +10,7 @@ from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.options import absent_of, option_evidence
 from tensorlint.facts.predicates import Predicate, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
@@ -32,6 +33,9 @@ from tensorlint.ops.tensor.casts import TENSOR_TYPES
 _KINDS = {kind.value: kind for kind in (Kind.TORCH, Kind.NUMPY, Kind.IMAGE)}
 _PLAIN = frozenset(
     f"builtins.{name}" for name in ("list", "tuple", "set", "dict", "str", "int", "float", "bool")
+)
+_MAPPINGS = frozenset(
+    {"builtins.dict", "collections.abc.Mapping", "typing.Mapping", "omegaconf.DictConfig"}
 )
 _DISJOINT = _PLAIN | {*_KINDS, MODULE, "torch.nn.utils.rnn.PackedSequence"}
 
@@ -73,6 +77,8 @@ def _is_instance(value: Value, type: Value) -> bool | None:
         return type in value.cls.mro or (None if value.is_generic else False)
     if not isinstance(type, External):
         return None
+    if type.name in _MAPPINGS and (absent_of(value) or option_evidence(value)):
+        return isinstance(value, Dict)  # an option's value may change, and its structure not
     if isinstance(value, Instance) and value.is_module and value.library == type.name:
         return True
     if type.name in TENSOR_TYPES and isinstance(value, Tensor) and value.dtype and value.device:

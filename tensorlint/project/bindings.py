@@ -13,13 +13,43 @@ from tensorlint.mentions import bound_name
 class Bindings(NamedTuple):
     statements: dict[str, ir.Stmt | None]  # None where it depends on what runs
     stars: list[ir.ImportFrom]
+    changed: dict[str, ir.Stmt]  # the first, for a name that later statements change or rebind
 
 
 @lru_cache(maxsize=256)
 def bindings_of(body: ir.Block) -> Bindings:
-    bindings = Bindings({}, [])
+    bindings = Bindings({}, [], {})
     _collect(body, bindings, conditional=False)
+    for statement in body:
+        for name in _assigned_by(statement):
+            if bindings.statements.setdefault(name, statement) is None:
+                bindings.changed.setdefault(name, statement)
     return bindings
+
+
+def _assigned_by(statement: ir.Stmt) -> list[str]:
+    """Also by `with open(path) as file: config = load(file)`."""
+    if isinstance(statement, ir.With):
+        return [name for inner in statement.body for name in _assigned_by(inner)]
+    is_made = isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Call)
+    targets = statement.targets if is_made and isinstance(statement, ir.Assign) else ()
+    return [target.id for target in targets if isinstance(target, ir.Name)]
+
+
+def changers_of(name: str, maker: ir.Stmt, body: ir.Block) -> ir.Block:
+    """The statements after `maker` that may change what the name stands for."""
+    later = (each for each in body if each.start > maker.start)
+    return tuple(each for each in later if _may_change(name, each))
+
+
+def _may_change(name: str, statement: ir.Stmt) -> bool:
+    if isinstance(statement, ir.FunctionDef | ir.ClassDef):
+        return False
+    if isinstance(statement, ir.If) and _is_main_guard(statement):
+        return False
+    parts = statement.targets if isinstance(statement, ir.Assign) else (statement,)
+    nodes = (node for part in parts for node in ir.walk(part))
+    return any(isinstance(node, ir.Name) and node.id == name for node in nodes)
 
 
 def _collect(block: ir.Block, bindings: Bindings, *, conditional: bool) -> None:

@@ -42,9 +42,20 @@ class Project:
             return self._first([path], parts)
         if not parts:
             return None
+        return self._first(self._roots_of(importer).for_name(parts[0]), parts)
+
+    def folders_of(self, source: Source) -> list[str]:
+        """From the file's own up to the project's root."""
+        return [] if source.path in _STANDARD_INPUT else self._roots_of(source).ancestors()
+
+    def has(self, path: str) -> bool:
+        return self._lookups.is_file(path)
+
+    def _roots_of(self, source: Source) -> Roots:
+        path = self._path_of(source)
         if path not in self._roots:
-            self._roots[path] = Roots(path, importer.body, self._lookups)
-        return self._first(self._roots[path].for_name(parts[0]), parts)
+            self._roots[path] = Roots(path, source.body, self._lookups)
+        return self._roots[path]
 
     def submodule(self, package: Source, name: str) -> Source | None:
         is_package = os.path.basename(package.path) == _INIT

@@ -55,7 +55,7 @@ class Roots:
         roots = [self._package_root] if self._top_package else []
         if self._is_script:
             roots.append(self._folder)
-        for folder in self._ancestors():
+        for folder in self.ancestors():
             if not self._is_package(folder) or self._is_project(folder):
                 roots.append(folder)
                 if self._lookups.is_folder(layout := os.path.join(folder, "src")):
@@ -77,7 +77,7 @@ class Roots:
                 return False
         return True
 
-    def _ancestors(self) -> list[str]:
+    def ancestors(self) -> list[str]:
         """From the file's folder up to the project's root."""
         folders: list[str] = []
         for folder in _upwards(self._folder):

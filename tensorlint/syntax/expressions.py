@@ -23,6 +23,20 @@ _COMPREHENSIONS: dict[str, tuple[Literal["list", "set", "dict", "generator"], st
 }
 
 
+def _suffixes(parts: Sequence[Any]) -> tuple[str, ...]:
+    suffixes: list[str] = []
+    for part in parts:
+        if hasattr(part, "expression"):
+            if part.conversion or part.format_spec is not None or part.equal is not None:
+                return ()
+            suffixes.append("")
+        elif suffixes:
+            if not set(part.value).isdisjoint("\\{}\r\n"):
+                return ()
+            suffixes[-1] += part.value
+    return tuple(suffixes)
+
+
 class ExpressionLowering(Cursor):
     def __init__(self, text: str, position: int) -> None:
         super().__init__(text, position)
@@ -110,7 +124,8 @@ class ExpressionLowering(Cursor):
             prefix += part.value
         prefix = prefix.replace("{{", "{").replace("}}", "}")
         prefix = literals.unescape(prefix, raw="r" in node.start.lower())
-        return ir.FormattedString(start, self.position, prefix, tuple(fields))
+        suffixes = _suffixes(node.parts)
+        return ir.FormattedString(start, self.position, prefix, tuple(fields), suffixes)
 
     def _string_parts(self, parts: Sequence[Any], fields: list[ir.Expr]) -> None:
         for part in parts:
@@ -146,7 +161,7 @@ class ExpressionLowering(Cursor):
         if ir.Unmodelled in kinds:
             return ir.Unmodelled(start, self.position, tuple(fields))
         if ir.FormattedString in kinds:
-            return ir.FormattedString(start, self.position, prefix, tuple(fields))
+            return ir.FormattedString(start, self.position, prefix, tuple(fields), ())
         return ir.Constant(start, self.position, prefix)
 
     def _call(self, node: cst.Call) -> ir.Expr:

@@ -11,6 +11,7 @@ from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.join import join, join_all, prefer_gpu
 from tensorlint.facts.meeting import meet
+from tensorlint.facts.options import option_evidence, usual
 from tensorlint.facts.predicates import all_of
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
@@ -25,7 +26,13 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter.control.questions import learn, of_comparison, outcome_of, predicate_of
+from tensorlint.interpreter.control.questions import (
+    learn,
+    note_defiance,
+    of_comparison,
+    outcome_of,
+    predicate_of,
+)
 from tensorlint.interpreter.flow import choose
 from tensorlint.interpreter.objects import operators
 from tensorlint.interpreter.state import State
@@ -66,7 +73,10 @@ def negated(value: Value) -> Value:
     outcome = truth(value)
     if outcome is not None:
         return Const(not outcome, gpu_assumption(value))
-    return Test(_lessons(value, False), _lessons(value, True), predicate_of(value).expecting(False))
+    test = Test(_lessons(value, False), _lessons(value, True), predicate_of(value).expecting(False))
+    if (known := numbers.usual_truth(value)) is not None:
+        test.usually = Const(not known.value, known.assumed)
+    return test
 
 
 def conditional(vm: State, node: ir.IfExp) -> Value:
@@ -79,6 +89,7 @@ def conditional(vm: State, node: ir.IfExp) -> Value:
     def arm(outcome: bool, expression: ir.Expr) -> Callable[[], Value]:
         def run() -> Value:
             learn(vm, test, outcome, node.test)
+            note_defiance(vm, test)
             return vm.evaluate(expression)
 
         return run
@@ -138,11 +149,23 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
     if isinstance(head, Test) or isinstance(rest, Test):
         both = (*_lessons(head, is_and), *_lessons(rest, is_and))
         if isinstance(rest, Test | Const | Unknown):
-            return Test(both, (), predicate) if is_and else Test((), both, predicate)
+            test = Test(both, (), predicate) if is_and else Test((), both, predicate)
+            test.usually = _usual_operand(head, rest, is_and)
+            return test
     joined = join(head if is_and else _present(head), rest)
     if isinstance(joined, Unknown | Scalar) and joined is not head and joined is not rest:
-        joined.predicate = predicate
+        joined.predicate, joined.usually = predicate, _usual_operand(head, rest, is_and)
+        if not is_and and isinstance(head, Const) and joined.usually is head:
+            return head  # `options.width or 128`
     return joined
+
+
+def _usual_operand(head: Value, rest: Value, is_and: bool) -> Const | None:
+    known = numbers.usual_truth(head)
+    if known is None or known.value is not is_and:
+        return known and usual(head)
+    last = usual(rest)
+    return last and Const(last.value, option_evidence(last) or known.assumed)
 
 
 def _only_reads(node: ir.Expr) -> bool:
@@ -188,6 +211,7 @@ def comparison(vm: State, node: ir.Compare) -> Value:
     elif op in operators.COMPARISONS and (isinstance(left, Unknown) or isinstance(right, Unknown)):
         test = Unknown("a comparison of unknown values")
     test.predicate = of_comparison(op, left, right)
+    test.usually = numbers.usual_outcome(op, left, right)
     return test
 
 

@@ -76,6 +76,9 @@ def _decorate(vm: State, function: Function, decorator: ir.Expr) -> None:
         function.is_abstract = True
     elif name == "contextmanager":
         function.is_context_manager = True
+    elif name == "main" and isinstance(decorator, ir.Call):
+        if getattr(vm.evaluate(named), "name", "") == "hydra.main":
+            function.supplier = vm.evaluate(decorator)
     elif name in _SWITCHES:
         switch = vm.evaluate(decorator)
         if isinstance(switch, External):  # `@torch.no_grad` without parentheses
@@ -122,5 +125,10 @@ def define_class(vm: State, node: ir.ClassDef) -> bool:
             adopt(vm.defined.get(statement) or cls)
         for member in members.vars.values():
             adopt(member)
+    for decorator in node.decorators if is_checked else ():
+        named = decorator.func if isinstance(decorator, ir.Call) else decorator
+        if isinstance(named, ir.Name) and isinstance(vm.globals.find(named.id), Function):
+            # For what it does, such as filling a registry. The name still means the class.
+            vm.call(vm.evaluate(decorator), Arguments((cls,)), vm.site(decorator))
     bind_name(vm, node.name, cls)
     return True

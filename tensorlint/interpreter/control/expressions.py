@@ -8,8 +8,10 @@ from typing import Any
 
 from tensorlint import ir
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.objects import Function, Scope
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.values import (
     NONE,
     Const,
@@ -31,6 +33,7 @@ from tensorlint.interpreter.imports import Deferred, forced
 from tensorlint.interpreter.objects import attributes, calls, items, methods, operators
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
+from tensorlint.library.configuration import texts
 from tensorlint.library.numbers import MOST_ITEMS, key_of, sequence_of
 from tensorlint.ops.call import as_shape
 
@@ -88,15 +91,18 @@ def _arguments(vm: State, node: ir.Call) -> Arguments:
     if not node.keywords:
         return tuple.__new__(Arguments, (positional, {}, more, False, None))
     keywords: dict[str, Value] = {}
-    more_keywords, spread = False, None
+    more_keywords: bool | Evidence = False
+    spread = None
     for keyword in node.keywords:
         value = vm.evaluate(keyword.value)
         if keyword.name is not None:
             keywords[keyword.name] = value
         elif isinstance(value, Dict):
             keywords.update({str(key): current(entry) for key, entry in value.entries.items()})
-            more_keywords = more_keywords or value.rest is not None
-            spread = spread or (value.rest and current(value.rest))
+            if absent := absent_of(value):
+                more_keywords = more_keywords or absent.evidence
+            elif value.rest is not None:
+                more_keywords, spread = True, spread or current(value.rest)
         else:
             more_keywords, spread = True, spread or value  # a batch is where its tensors are
     return Arguments(positional, keywords, more, more_keywords, spread)
@@ -200,7 +206,13 @@ def _formatted(vm: State, node: ir.FormattedString) -> Value:
         and (key := key_of(values[0])) is not None
     ):
         return Const(f"{node.prefix}{key}")
-    return Scalar("str")
+    if len(node.suffixes) != len(values):
+        return Scalar("str")
+
+    def filled(*parts: object) -> str:
+        return node.prefix + "".join(f"{a}{b}" for a, b in zip(parts, node.suffixes, strict=True))
+
+    return texts.computed(Scalar("str"), filled, values)
 
 
 def _yield(vm: State, node: ir.Yield) -> Value:

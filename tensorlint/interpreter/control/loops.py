@@ -20,9 +20,12 @@ from tensorlint.mentions import last_name
 
 _MOST_UNROLLED = 24
 _UNROLLED_NODES = 400  # of the loop, times its iterations
+_OPTIONS_LOOP_NODES = 100  # of a loop that copies options one by one
 
 
 def should_unroll(vm: State, items: Seq, site: Site) -> bool:
+    if items.lists_options and not vm.budget.is_spent:
+        return not any(islice(ir.walk(site.node), _OPTIONS_LOOP_NODES, None))
     if items.items is None or len(items.items) > _MOST_UNROLLED:
         return False
     if len(items.items) <= 1:

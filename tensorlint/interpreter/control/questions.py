@@ -8,6 +8,7 @@ from tensorlint import ir
 from tensorlint.facts import predicates
 from tensorlint.facts.alternatives import cases_of, on_path
 from tensorlint.facts.lineage import now
+from tensorlint.facts.options import option_evidence
 from tensorlint.facts.predicates import Predicate, Question, Taken
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
@@ -43,8 +44,16 @@ def learn(vm: State, test: Value, outcome: bool, node: ir.Node) -> None:
     if truth(test) is None:
         _teach(test, outcome)
         predicate = predicate_of(test).expecting(outcome)
-        taken = Taken(predicate, vm.site(node), outcome, now())
+        usual = numbers.usual_truth(test)
+        defies = usual.assumed if usual is not None and usual.value is not outcome else None
+        taken = Taken(predicate, vm.site(node), outcome, now(), defies)
         vm.path = predicates.extended(vm.path, taken)
+
+
+def note_defiance(vm: State, test: Value) -> None:
+    """After a test of an option, events say whether the options as written lead to them."""
+    if option_evidence(test):
+        vm.context = vm.context._replace(defied=predicates.defied_by(vm.path.values()))
 
 
 def _teach(test: Value, outcome: bool) -> None:

@@ -17,9 +17,10 @@ from tensorlint.interpreter import hints, turned_off
 from tensorlint.interpreter.control import loops
 from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
 from tensorlint.interpreter.control.definitions import define_class, define_function
-from tensorlint.interpreter.control.questions import learn, outcome_of
+from tensorlint.interpreter.control.questions import learn, note_defiance, outcome_of
 from tensorlint.interpreter.control.targets import assign, bind_name
 from tensorlint.interpreter.flow import fork
+from tensorlint.interpreter.imports import registry
 from tensorlint.interpreter.objects import attributes, functions, items, operators
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
@@ -53,11 +54,18 @@ def _assign(vm: State, node: ir.Assign) -> bool:
     if node.value is None:
         return True
     value = vm.evaluate(node.value)
+    if vm.frame.scope.parent is None and _makes_registry(node.value, value):
+        value = registry(vm.frame.scope.source, last_name(node.targets[0]))
     if isinstance(value, Unknown) and node.annotation is not None:
         value = hints.refine(vm, value, node.annotation, vm.frame.scope)
     for target in node.targets:
         assign(vm, target, value)
     return True
+
+
+def _makes_registry(node: ir.Expr, value: Value) -> bool:
+    is_object = isinstance(value, Unknown) or (isinstance(value, Instance) and not value.library)
+    return is_object and conventions.REGISTRY.fits(last_name(getattr(node, "func", None)))
 
 
 def _augmented(vm: State, node: ir.AugAssign) -> bool:
@@ -148,11 +156,14 @@ def _if(vm: State, node: ir.If) -> bool:
     def arm(outcome: bool, block: ir.Block) -> Callable[[], bool]:
         def run() -> bool:
             learn(vm, test, outcome, node.test)
+            note_defiance(vm, test)
             return vm.execute(block)
 
         return run
 
-    return fork(vm, (arm(True, node.body), arm(False, node.orelse)), node.test)
+    alive = fork(vm, (arm(True, node.body), arm(False, node.orelse)), node.test)
+    note_defiance(vm, test)  # one arm may have left
+    return alive
 
 
 def note_rest(vm: State, node: ir.If, rest: ir.Block) -> None:

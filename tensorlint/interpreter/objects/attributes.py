@@ -10,6 +10,7 @@ from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import (
     INITIALISED,
+    Chosen,
     Class,
     Function,
     Instance,
@@ -17,6 +18,7 @@ from tensorlint.facts.objects import (
     Super,
     bound,
 )
+from tensorlint.facts.options import absent_of, as_option
 from tensorlint.facts.predicates import opaque
 from tensorlint.facts.tensor import Kind, Tensor, latent_tensor, presumed_of
 from tensorlint.facts.values import (
@@ -39,6 +41,7 @@ from tensorlint.facts.values import (
 from tensorlint.interpreter.imports import external, forced
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, module_containers, tensor_state, weights
+from tensorlint.library.configuration import mappings, texts
 from tensorlint.library.frameworks import transformers
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
@@ -54,6 +57,8 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
     if isinstance(value, External):
         return external(f"{value.name}.{name}")
     if isinstance(value, Unknown):
+        if value.usually and (folder := texts.of_attribute(value, name, value.alike)):
+            return folder
         if name == "type" and (device := device_of(value)) is not None:
             return tensor_state.device_attribute(device, name)
         if name not in _ARRAY_ATTRIBUTES or value.role is Role.FOREIGN:
@@ -65,7 +70,11 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
         return _tensor_attribute(vm, value, name, site)
     found = None
     if isinstance(value, ProjectModule):
-        found = vm.importer.attribute(value, name)
+        found = value if name == "__dict__" else vm.importer.attribute(value, name)
+    elif isinstance(value, Chosen):
+        found = as_option(read(vm, value.value, name, site), value.evidence, name)
+    elif isinstance(value, Dict):  # code that reads a dict so has one that allows it
+        found = value.entries.get(name)
     elif isinstance(value, Class):
         found = _class_attribute(vm, value, name, site)
     elif isinstance(value, Super):
@@ -95,6 +104,8 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
     elif isinstance(holder, OneOf):
         for option in present(holder):
             write(vm, option, name, value, site)
+    elif isinstance(holder, Dict) and absent_of(holder):
+        mappings.store(vm, holder, {name: value}, site)
     elif isinstance(holder, Dict) and name in holder.entries:
         vm.heap.replace(holder, Dict({**holder.entries, name: value}, holder.rest))
     elif isinstance(holder, Class):
@@ -190,6 +201,8 @@ def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) ->
         return bound(method, instance)
     if (getter := classes.method_of(instance.library, f"<{name}>")) is not None:
         return getter.model(vm, Arguments((instance,)), site)
+    if name == "__dict__" and not instance.library:
+        return mappings.variables_of(vm, instance, site)
     if name == "__class__" and cls is not None:
         return cls
     if instance.is_module:

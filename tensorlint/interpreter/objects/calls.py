@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tensorlint.events import Called, Failed, Gap, OnPath, Skipped
+from tensorlint.events import Called, Configured, Failed, Gap, OnPath, Skipped
 from tensorlint.facts import predicates
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.lineage import Site, now
 from tensorlint.facts.meeting import meet
-from tensorlint.facts.objects import Class, Function, Instance, ModeSwitch, Partial, Super
+from tensorlint.facts.objects import Chosen, Class, Function, Instance, ModeSwitch, Partial, Super
 from tensorlint.facts.predicates import Condition
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import External, Handle, OneOf, Role, Unknown, Value, current
@@ -50,6 +50,12 @@ def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
         return _call_object(vm, callee, arguments, site)
     if isinstance(callee, Class):
         return instances.instantiate(vm, callee, arguments, site)
+    if isinstance(callee, Chosen):
+        vm.events.append(Configured(site, vm.context, callee.evidence))
+        made = call(vm, callee.value, arguments, site)
+        if isinstance(made, Instance):
+            made.assumed = made.assumed or callee.evidence
+        return made
     if isinstance(callee, Handle):
         return vm.call_method(callee, "__call__", arguments, site)
     if isinstance(callee, OneOf):

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from tensorlint import conventions, ir
-from tensorlint.events import Gap
+from tensorlint.events import Configured, Gap
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.heap import Changes
 from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
+from tensorlint.facts.options import absent_of, option_or_unknown
 from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter import beliefs, hints, news
-from tensorlint.interpreter.budget import SCRIPT
+from tensorlint.interpreter.budget import DEEPEST_CALL, SCRIPT
 from tensorlint.interpreter.flow import merge_heaps
 from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
+from tensorlint.library.containers import other_keywords
 from tensorlint.library.rows import contents, traced_values
 
 _NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
@@ -28,6 +31,10 @@ _MODE_FIELDS = ("grad", "autocast", "autocast_dtype", "autocast_device")
 
 def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> Value:
     budget, node = vm.budget, function.node
+    if function.supplier is not None and not arguments.values():
+        arguments = Arguments((vm.call(function.supplier, Arguments(), site),))
+    if function.owner and isinstance(own := arguments.get(0), Instance) and own.assumed:
+        vm.events.append(Configured(site, vm.context, own.assumed))
     if node.name == "__init__" and isinstance(built := arguments.get(0), Instance):
         if built.recipe is None:
             built.recipe = node, news.settings_given(arguments.values()[1:]), *arguments.keywords
@@ -42,6 +49,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
             return skip(vm, function, arguments, site, Gap.NO_TENSORS)
     facts = news.facts_given(arguments, vm.modes)
     gap = budget.refusal(node, is_news=facts is not None and budget.is_news(node, facts))
+    if gap is Gap.DEPTH and _walks_options(vm, arguments):
+        gap = None
     variables = None if gap else _bind(vm, function, arguments)
     if variables is None:
         return skip(vm, function, arguments, site, gap or Gap.ARGUMENTS)
@@ -54,6 +63,14 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
         budget.note_table(node, started)
     remember_shape(vm, function, arguments, result)
     return result
+
+
+def _walks_options(vm: State, arguments: Arguments) -> bool:
+    """A function that turns nested dicts into objects ends where they do."""
+    is_given = isinstance(arguments.more_keywords, Evidence) or any(
+        map(absent_of, arguments.values())
+    )
+    return is_given and len(vm.budget.active) < DEEPEST_CALL and not vm.budget.is_spent
 
 
 def _is_plumbing(vm: State, function: Function) -> bool:
@@ -169,14 +186,16 @@ def _bind(vm: State, function: Function, arguments: Arguments) -> dict[str, Valu
                 else Seq("tuple", None, join_all((*extra, more)))
             )
         elif kind == "double_star":
-            rest = Unknown("passed by `**`") if arguments.more_keywords else None
-            value, keywords = Dict(keywords, rest), {}  # type: ignore[arg-type]
+            value, keywords = Dict(keywords, other_keywords(arguments)), {}  # type: ignore[arg-type]
         elif kind == "positional" and taken < len(given):
             value, taken = given[taken], taken + 1
         elif name in keywords:
             value = keywords.pop(name)
         elif kind == "positional" and arguments.more_positional and parameter.default is None:
             value = another(arguments.more_positional)
+        elif parameter.default and isinstance(unset := arguments.more_keywords, Evidence):
+            value = evaluate_in(vm, parameter.default, function.scope)
+            value = option_or_unknown(value, unset, name)
         elif arguments.more_keywords or (kind == "positional" and arguments.more_positional):
             value = Unknown("perhaps passed by `*` or `**`", Role.NONE, name)
         elif parameter.default is not None:

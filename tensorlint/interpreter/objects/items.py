@@ -7,7 +7,8 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import is_bare_argument, join_all
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.objects import Class, Instance, ProjectModule, Registry
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     Const,
@@ -24,6 +25,7 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
+from tensorlint.interpreter import registries
 from tensorlint.interpreter.objects.attributes import (
     forget_fields,
     forget_part,
@@ -34,6 +36,7 @@ from tensorlint.interpreter.objects.attributes import (
 )
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, data
+from tensorlint.library.configuration import lookups, mappings
 from tensorlint.library.numbers import key_of
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.ops import tables
@@ -45,6 +48,9 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
         array.origin = value.origin
         value = array
     if isinstance(value, Unknown):
+        if isinstance(value.usually, Registry):
+            if found := registries.look_up(vm, value.usually, index, site):
+                return found
         if value.role is Role.FOREIGN or not _is_array_index(index):
             return unknown_part(value, key_of(index))
         value = latent_tensor(value)
@@ -69,6 +75,10 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
         )
     if isinstance(value, OneOf):
         return join_all(read(vm, option, index, site) for option in present(value)) or value
+    if isinstance(value, ProjectModule):  # `globals()`, or a module's `__dict__`
+        return lookups.member(vm, value, index, site)
+    if isinstance(value, External) and value.name.endswith(".__dict__"):
+        return lookups.member(vm, External(value.name.rpartition(".")[0]), index, site)
     if isinstance(value, External) and tables.find_op(f"{value.name}.__getitem__"):
         return run_named(vm, f"{value.name}.__getitem__", Arguments((value, index)), site)
     if isinstance(value, External | Class) and not isinstance(index, Const):
@@ -128,6 +138,11 @@ def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> N
             run_tabled(vm, name, Arguments((holder, index, value)), site, tentative=tentative)
     elif isinstance(holder, Seq):
         vm.heap.replace(holder, containers.with_item(holder, index, value))
+    elif isinstance(holder, Dict) and absent_of(holder):
+        if (key := key_of(index)) is None:
+            mappings.forget(vm, holder)
+        else:
+            mappings.store(vm, holder, {key: value}, site)
     elif isinstance(holder, Dict):
         vm.heap.replace(holder, containers.with_entry(holder, index, value))
     elif isinstance(holder, Instance):

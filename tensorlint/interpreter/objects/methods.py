@@ -10,7 +10,7 @@ from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.join import join_all, scalar_type
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Instance
+from tensorlint.facts.objects import Instance, Registry
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     Dict,
@@ -21,8 +21,10 @@ from tensorlint.facts.values import (
     ShapeValue,
     Unknown,
     Value,
+    current,
     integer,
 )
+from tensorlint.interpreter import registries
 from tensorlint.interpreter.objects import attributes, calls, unknown_code
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, weights
@@ -67,6 +69,9 @@ _HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
 def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
     result = None
     if isinstance(receiver, Tensor | Unknown):
+        if isinstance(receiver.usually, Registry):
+            if found := registries.call_method(vm, receiver.usually, name, arguments, site):
+                return found
         if _is_module(receiver, name, arguments, site):
             return call_method(
                 vm, unknown_code.reveal_model(vm, receiver, site), name, arguments, site
@@ -76,6 +81,8 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
         model = MODELS.get(f"builtins.{'list' if isinstance(receiver, Seq) else 'dict'}.{name}")
         if model is not None:
             return model(vm, arguments.with_first(receiver), site)
+        if isinstance(receiver, Dict) and name in receiver.entries:
+            return calls.call(vm, current(receiver.entries[name]), arguments, site)
         if name in ("update", "extendleft"):
             unknown_code.erase(vm, receiver)
     elif isinstance(receiver, Handle):

@@ -9,6 +9,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NOTHING, Const, OneOf, Presumed, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, numbers
+from tensorlint.library.configuration import texts
 from tensorlint.library.rows import newest, run_tabled, unknown_result
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
@@ -44,7 +45,7 @@ def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
     result = numbers.arithmetic(op, left, right, site)
     if isinstance(result, Unknown):
         result.presumed = _presumed_result(vm, op, left, right)
-    return result
+    return texts.of_operator(result, op, left, right)
 
 
 def _presumed_result(vm: State, op: str, *operands: Value) -> Presumed:

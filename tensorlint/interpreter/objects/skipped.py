@@ -9,12 +9,14 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import INITIALISED, Function, Instance
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import TRUE, Unknown, Value
+from tensorlint.facts.values import TRUE, Dict, Unknown, Value
 from tensorlint.interpreter import hints, news
 from tensorlint.interpreter.objects import unknown_code
 from tensorlint.interpreter.state import State
 from tensorlint.library import training_state, weights
+from tensorlint.library.configuration import mappings
 from tensorlint.library.rows import unknown_result
 from tensorlint.library.summaries import summarised_result
 
@@ -70,6 +72,10 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
                     weights.forget_host(vm, model)
             elif value.is_module and builds_plain_object:
                 weights.forget_host(vm, value)
+        elif isinstance(value, Dict) and absent_of(value):
+            mappings.forget_keys(vm, value, node.stored_attributes)
+            if not touched.isdisjoint(("update", "merge_from_file", "merge_with")):
+                mappings.forget(vm, value)
         elif mutates:
             unknown_code.erase(vm, value, modules=False)
     unknown = unknown_result(f"the call of `{node.name}` was not followed", values, site)

@@ -10,6 +10,7 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Function, Instance
+from tensorlint.facts.options import absent_of
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     FORGOTTEN,
@@ -24,8 +25,9 @@ from tensorlint.facts.values import (
 )
 from tensorlint.interpreter.state import State
 from tensorlint.library import training, training_state, weights
+from tensorlint.library.configuration import texts
 from tensorlint.library.frameworks.tokenizers import encoded
-from tensorlint.library.rows import contents, unknown_result
+from tensorlint.library.rows import contents, traced_values, unknown_result
 from tensorlint.library.summaries import summarised_result
 from tensorlint.library.unseen import PLAIN, kept_facts
 from tensorlint.mentions import imported_packages, last_name, mentions_torch
@@ -94,6 +96,8 @@ def call_unknown_method(
     if not conventions.ONLY_LOOKS.fits(name) and not isinstance(receiver, Tensor):
         _erase_all(vm, arguments)
     result = _record(vm, f"?.{name}", arguments.with_first(receiver), site)
+    if receiver.usually is not None:
+        return texts.of_method(result, receiver, name, arguments)
     if is_foreign:
         result.role = Role.FOREIGN
         return result
@@ -113,6 +117,7 @@ def call_unknown(vm: State, name: str, arguments: Arguments, site: Site) -> Valu
     if not only_looks or name.startswith(_MUTATING_STDLIB):
         _erase_all(vm, arguments)
     result = _record(vm, name or "?", arguments, site)
+    texts.of_call(result, name, arguments)
     if root in _OTHER_FRAMEWORKS:
         result.role = Role.FOREIGN
         return result
@@ -185,6 +190,8 @@ def erase(vm: State, value: Value, *, modules: bool = True) -> None:
         for inner in contents(value):
             if isinstance(inner, Instance):
                 erase(vm, inner, modules=modules)
+        if absent_of(value) and not traced_values([value]):
+            return  # loggers and trainers are given the options, and only read them
         if isinstance(value, Dict):
             vm.heap.replace(value, Dict({}, Unknown("a dict that unknown code was given")))
         elif isinstance(value, Seq) and value.type in ("list", "set"):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tensorlint.events import Applied, Event, Failed, OnPath, encloses
+from tensorlint.facts.predicates import defied_by
+from tensorlint.rules._core.options import is_consistent, with_options
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Check, Rule
@@ -26,7 +28,9 @@ def claims_of(rules: Iterable[Rule], review: Review) -> list[Claim]:
             events: list[Any] = review.keyed(event_type, keys) if keys else review.of(event_type)
             for event in events:
                 for report in check(event, review):
-                    claims.append(Claim(rule, _with_layer_evidence(report, event), event))
+                    report = with_options(rule, _with_layer_evidence(report, event), event, review)
+                    if is_consistent(rule, report, event.context.defied):
+                        claims.append(Claim(rule, report, event))
             if event_type is Failed or rule.on_paths:
                 claims += _claims_on_paths(rule, event_type, keys, check, review)
     return [claim for claim in claims if _is_reportable(claim.event)]
@@ -52,7 +56,9 @@ def _claims_on_paths(
     for found in review.memo(_paths_by_type).get(event_type, ()):
         if not keys or found.event.key in keys:
             for report in check(found.event, review):
-                if is_feasible(found, review.source):
+                report = with_options(rule, report, found.event, review)
+                defied = (*found.context.defied, *defied_by(found.condition))
+                if is_feasible(found, review.source) and is_consistent(rule, report, defied):
                     evidence = [*report.evidence, *path_evidence(found)]
                     yield Claim(rule, report._replace(evidence=evidence), found.event)
 
