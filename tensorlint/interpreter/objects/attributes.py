@@ -73,15 +73,13 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
         found = value if name == "__dict__" else vm.importer.attribute(value, name)
     elif isinstance(value, Chosen):
         found = as_option(read(vm, value.value, name, site), value.evidence, name)
-    elif isinstance(value, Dict):  # code that reads a dict so has one that allows it
-        found = value.entries.get(name)
     elif isinstance(value, Class):
         found = _class_attribute(vm, value, name, site)
     elif isinstance(value, Super):
         found = _inherited(vm, value, name, site)
     elif isinstance(value, Seq) and name in value.fields and value.items is not None:
         found = value.items[value.fields.index(name)]
-    elif isinstance(value, Dict):  # a tokenizer's batch has its fields as attributes too
+    elif isinstance(value, Dict):  # options, or a tokenizer's batch: a plain dict would raise
         found = value.entries.get(name)
     elif isinstance(value, Device):
         found = tensor_state.device_attribute(value, name)
