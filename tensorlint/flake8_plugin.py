@@ -81,8 +81,10 @@ def _store() -> IRStore:
 
 
 def _text(finding: Finding) -> str:
+    from tensorlint.output.text import given_by
+
     advice = f" (help: {finding.hint})" if finding.hint else ""
-    return f"{finding.code} {finding.message}{advice}"
+    return f"{finding.code} {finding.message}{given_by(finding)}{advice}"
 
 
 def _complain(message: str) -> None:

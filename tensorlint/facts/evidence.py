@@ -25,6 +25,7 @@ class Basis(enum.Enum):
     FRAMEWORK = "framework"  # a framework does what its contract says
     DEFAULT = "default"  # an option is left at its default
     CONFIGURATION = "configuration"  # an option has the value that a configuration file gives
+    STUB = "stub"  # a function returns what the user's `.pyi` file says
     NAME = "name"  # a conventional name
     USUAL_CASE = "usual-case"  # a library call does what it does for nearly all arguments
     SIZES = "unrelated-sizes"  # sizes that are not known differ from each other, and from 1

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import Evidence
+from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Kind
 
 _NONE: Mapping[Any, Any] = MappingProxyType({})
@@ -28,7 +29,7 @@ class Sketch(NamedTuple):
     dtype: DType | None = None
     device: str | None = None  # a device type, or `ANY_GPU`
     grad: bool | None = None
-    shape: tuple[int | str | None, ...] | None = None  # sizes, names, None, and at most one "..."
+    shape: tuple[Size | str | None, ...] | None = None  # sizes, names, None, and at most one "..."
     items: tuple[Sketch | None, ...] | None = None  # it is a tuple of these
     element: Sketch | None = None  # it is a list of these
     entries: Mapping[str, Sketch] | None = None  # it is a dict with these, and perhaps more

@@ -19,8 +19,8 @@ from tensorlint.mentions import imported_packages, mentions_torch
 
 _TENSOR = re.compile(r"torch\.(\w*Tensor|nn\.Parameter)")
 _ARRAY = frozenset({"numpy.ndarray", "numpy.typing.NDArray"})
-_SEQUENCES = frozenset({"list", "List", "Sequence", "Iterable"})
-_JAXTYPING_DTYPES = {name.replace("_", ""): dtype for name, dtype in dtypes.BY_NAME.items()}
+SEQUENCES = frozenset({"list", "List", "Sequence", "Iterable"})
+JAXTYPING_DTYPES = {name.replace("_", ""): dtype for name, dtype in dtypes.BY_NAME.items()}
 
 
 def refine(vm: State, value: Unknown, annotation: ir.Expr, scope: Scope) -> Value:
@@ -55,7 +55,7 @@ def _subscripted(vm: State, value: Unknown, annotation: ir.Subscript, scope: Sco
         return _optional(refine(vm, value, present[0], scope))
     if spelled == "Annotated" and parts:
         return refine(vm, value, parts[0], scope)
-    if spelled in _SEQUENCES and len(parts) == 1:
+    if spelled in SEQUENCES and len(parts) == 1:
         element = refine(vm, value.alike(), parts[0], scope)
         element.origin = element.origin or value.origin
         return Seq("list", None, element) if isinstance(element, Tensor) else value
@@ -65,7 +65,7 @@ def _subscripted(vm: State, value: Unknown, annotation: ir.Subscript, scope: Sco
     if len(parts) == 2 and isinstance(axes := getattr(parts[1], "value", None), str):
         array = refine(vm, value, parts[0], scope)
         if isinstance(array, Tensor) and "jaxtyping" in imported_packages(scope.source):
-            dtype = _JAXTYPING_DTYPES.get(spelled.lower())
+            dtype = JAXTYPING_DTYPES.get(spelled.lower())
             strides = array.strides if array.strides is shapes.CONTIGUOUS else None
             return array.but(dtype=dtype, shape=_jaxtyping_shape(axes), strides=strides)
     return value

@@ -15,6 +15,7 @@ from tensorlint.interpreter.control.statements import EXECUTORS, note_rest
 from tensorlint.interpreter.imports import Importer
 from tensorlint.interpreter.objects import attributes, calls, items, methods, operators
 from tensorlint.interpreter.state import State
+from tensorlint.interpreter.stubs import Stubs
 from tensorlint.library.machine import CONTRACTS
 from tensorlint.project.resolver import Project
 
@@ -23,7 +24,8 @@ class Interpreter(State):
     def __init__(self, source: ir.Source, project: Project, all_assignments: bool) -> None:
         super().__init__(source, all_assignments)
         self.importer = self.files = Importer(self, project)
-        self.summaries = [*CONTRACTS]
+        self.stubs = Stubs(project)
+        self.summaries = [self.stubs, *CONTRACTS]
 
     def evaluate(self, node: ir.Expr) -> Value:
         self.budget.steps += 1

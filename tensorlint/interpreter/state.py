@@ -22,7 +22,7 @@ from tensorlint.facts.values import Value
 from tensorlint.interpreter.budget import Allowance, Budget
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.handling import Claims
-from tensorlint.library.machine import Machine
+from tensorlint.library.machine import Machine, Summaries
 
 
 class Imports(Protocol):
@@ -42,6 +42,7 @@ class Imports(Protocol):
 
 class State(Machine):
     importer: Imports
+    stubs: Summaries
 
     def __init__(self, source: ir.Source, all_assignments: bool) -> None:
         self.all_assignments = all_assignments

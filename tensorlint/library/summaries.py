@@ -13,7 +13,7 @@ from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.shapes import Axis, Gap
 from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
-from tensorlint.facts.values import Dict, Presumed, Seq, Unknown, Value
+from tensorlint.facts.values import Dict, Presumed, Seq, Unknown, Value, current
 from tensorlint.library import weights
 from tensorlint.library.machine import Machine
 
@@ -43,6 +43,14 @@ def sketched_argument(vm: Machine, value: Value, sketch: Sketch | None, site: Si
 
 def sketched(value: Value, sketch: Sketch | None, site: Site) -> Value:
     """A fresh value, which has no alias yet, with the facts of the sketch."""
+    if sketch and sketch.items and isinstance(value, Seq) and value.length == len(sketch.items):
+        pairs = zip(value.items or (), sketch.items, strict=False)
+        items = tuple(sketched(current(item), inner, site) for item, inner in pairs)
+        return Seq(value.type, items, fields=value.fields) if items else value
+    if sketch and sketch.entries and isinstance(value, Dict):
+        inner = sketch.entries.get
+        entries = {k: sketched(current(v), inner(str(k)), site) for k, v in value.entries.items()}
+        return Dict(entries, value.rest, value.factory)
     if sketch is None or not isinstance(value, Unknown | Tensor):
         return value
     why = sketch.why.at(site)
@@ -87,7 +95,7 @@ def _tensor(tensor: Tensor, sketch: Sketch, device: Device | None, why: Evidence
     return tensor.but(assumed=why.of(doubted) | tensor.assumed, **facets)
 
 
-def _axis(axis: int | str | None) -> Axis:
+def _axis(axis: sizes.Size | str | None) -> Axis:
     if axis == "...":
         return Gap(sizes.fresh_key())
     if isinstance(axis, str):

@@ -10,9 +10,25 @@ _CONTEXT = 100  # characters of a very long line that are quoted around the star
 
 
 def concise(finding: Finding, paint: Palette) -> str:
+    return f"{_heading(finding, paint)}{printable(given_by(finding))}\n"
+
+
+def given_by(finding: Finding) -> str:
+    """For a format with no trail: the lines of configuration files and stubs that it rests on."""
+    if not {"configuration", "stub"}.intersection(finding.evidence):
+        return ""
+    places = dict.fromkeys(
+        location(step.filename, None, step.line)
+        for step in finding.trail
+        if step.filename != finding.filename and not step.filename.endswith(".py")
+    )
+    return f" (given {', '.join(places)})" if places else ""
+
+
+def _heading(finding: Finding, paint: Palette) -> str:
     place = f"{location(finding.filename, finding.cell, finding.span.line)}:{finding.span.column}:"
     code = paint(finding.severity, finding.code)
-    return f"{paint('bold', printable(place))} {code} {printable(finding.message)}\n"
+    return f"{paint('bold', printable(place))} {code} {printable(finding.message)}"
 
 
 def full(finding: Finding, read_line: LineReader, paint: Palette) -> str:
@@ -37,7 +53,7 @@ def full(finding: Finding, read_line: LineReader, paint: Palette) -> str:
         kind = "fix" if finding.fix.applicability == "safe" else "unsafe fix"
         notes.append(f"{kind}: {finding.fix.message}")
     rows += [f"{margin} {paint('note', '=')} {printable(note)}" for note in notes]
-    return concise(finding, paint) + "".join(f"{row}\n" for row in rows) + "\n"
+    return "".join(f"{row}\n" for row in (_heading(finding, paint), *rows)) + "\n"
 
 
 def _quote(source: str, finding: Finding) -> tuple[str, int, int]:

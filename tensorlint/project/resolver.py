@@ -51,6 +51,10 @@ class Project:
     def has(self, path: str) -> bool:
         return self._lookups.is_file(path)
 
+    def module_at(self, path: str) -> Source | None:
+        """Of a file that `has` found; None if it cannot be parsed."""
+        return self._load(path)
+
     def _roots_of(self, source: Source) -> Roots:
         path = self._path_of(source)
         if path not in self._roots:

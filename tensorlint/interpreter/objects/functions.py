@@ -23,6 +23,7 @@ from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
 from tensorlint.library.containers import other_keywords
 from tensorlint.library.rows import contents, traced_values
+from tensorlint.library.summaries import sketched
 
 _NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
 _FEW_NAMES = 8  # that a small helper mentions
@@ -61,6 +62,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
         budget.judge(node, started)
     elif type(result) is Dict and not traced_values([result]):
         budget.note_table(node, started)
+    if (declared := vm.stubs.of_call(vm, function, arguments, site)) is not None:
+        result = sketched(result, declared.result, site)
     remember_shape(vm, function, arguments, result)
     return result
 
