@@ -50,6 +50,12 @@ def option_evidence(value: Value | None) -> Evidence | None:
     return evidence if evidence is not None and evidence.basis in OPTION_BASES else None
 
 
+def is_single_option(value: Value) -> bool:
+    """A number, string, flag or None, and no join of one with something else."""
+    is_joined = isinstance(value, OneOf) or bool(value.alternatives)
+    return option_evidence(value) is not None and not is_joined
+
+
 def as_option(value: Value, evidence: Evidence, name: str = "", depth: int = 0) -> Value | None:
     """`value` as one that holds only given the evidence; None if it cannot say so."""
     value = current(value)

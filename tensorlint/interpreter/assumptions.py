@@ -16,6 +16,7 @@ from tensorlint.interpreter import hints
 from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
+from tensorlint.library.configuration import command_line
 from tensorlint.mentions import last_name
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
@@ -72,6 +73,8 @@ def _argument(vm: State, function: Function, parameter: ir.Parameter, on_gpu: bo
         return Dict({}, Unknown(unknown.reason))
     if (criterion := _default_loss(vm, function, parameter, site)) is not None:
         return criterion
+    if (option := command_line.parameter_default(function, parameter)) is not None:
+        return option
     if parameter.annotation is None:
         return unknown
     value = hints.refine(vm, unknown, parameter.annotation, function.scope)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tensorlint.events import Configured
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.join import element_of, join, join_all, scalar_type
 from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.objects import Instance
-from tensorlint.facts.options import absent_of, option_evidence, usual
+from tensorlint.facts.options import absent_of, is_single_option, option_evidence, usual
+from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     NONE,
@@ -65,7 +68,7 @@ def length(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @models("builtins.range", "tqdm.trange", "tqdm.auto.trange")
 def _range(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    limits = [size_of(value) for value in arguments.positional]
+    limits = [_limit(vm, value, site) for value in arguments.positional]
     numbers = [limit for limit in limits if isinstance(limit, int) and abs(limit) < 2**60]
     if 1 <= len(numbers) == len(limits) <= 3 and numbers[2:] != [0]:
         steps = range(*numbers)
@@ -73,6 +76,17 @@ def _range(vm: Machine, arguments: Arguments, site: Site) -> Value:
             return Seq("iterator", tuple(map(Const, steps)))
         return Seq("iterator", None, Scalar("int"), len(steps))
     return Seq("iterator", None, Scalar("int"), limits[0] if len(limits) == 1 else None)
+
+
+def _limit(vm: Machine, value: Value, site: Site) -> Size | None:
+    """A file's count of layers is taken as written. A count of epochs is not."""
+    function, evidence = vm.context.function, option_evidence(value)
+    if evidence and evidence.basis is Basis.CONFIGURATION and function and site.caller:
+        is_in_model = vm.context.module is not None or function.node.name == "__init__"
+        if is_in_model and isinstance(value, Const) and type(value.value) is int:
+            vm.events.append(Configured(site.caller, vm.context, evidence))
+            return value.value
+    return size_of(value)
 
 
 @models("builtins.enumerate")
@@ -296,7 +310,7 @@ def _type(vm: Machine, arguments: Arguments, site: Site) -> Value:
     value = first(arguments)
     if absent_of(value):
         return External("builtins.dict")
-    if option_evidence(value) and (kind := scalar_type(usual(value) or NONE)):
+    if is_single_option(value) and (kind := scalar_type(usual(value) or NONE)):
         return External(f"builtins.{kind}")
     return value.cls if isinstance(value, Instance) and value.cls else Unknown("a type")
 

@@ -50,12 +50,14 @@ def _namedtuple(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return Native("collections.namedtuple", build) if fields else Unknown("a named tuple class")
 
 
-@models("dataclasses.field")
+@models("dataclasses.field", "pydantic.Field")
 def _field(vm: Machine, arguments: Arguments, site: Site) -> Value:
     factory = arguments.keywords.get("default_factory")
     if factory is not None:
         return vm.call(factory, Arguments(), site)
-    return arguments.keywords.get("default") or Unknown("a field with no default")
+    default = arguments.get(0, "default")
+    is_given = default is not None and key_of(default) is not ...
+    return default if default and is_given else Unknown("a field with no default")
 
 
 @models("dataclasses.replace")

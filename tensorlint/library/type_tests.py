@@ -10,7 +10,7 @@ from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance
-from tensorlint.facts.options import absent_of, option_evidence
+from tensorlint.facts.options import absent_of, is_single_option
 from tensorlint.facts.predicates import Predicate, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
@@ -77,7 +77,7 @@ def _is_instance(value: Value, type: Value) -> bool | None:
         return type in value.cls.mro or (None if value.is_generic else False)
     if not isinstance(type, External):
         return None
-    if type.name in _MAPPINGS and (absent_of(value) or option_evidence(value)):
+    if type.name in _MAPPINGS and (absent_of(value) or is_single_option(value)):
         return isinstance(value, Dict)  # an option's value may change, and its structure not
     if isinstance(value, Instance) and value.is_module and value.library == type.name:
         return True

@@ -8,6 +8,7 @@ from tensorlint.facts.dtypes import BOOL
 from tensorlint.facts.evidence import PROVED, Assumptions, Evidence
 from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import Cut, Origin, Site
+from tensorlint.facts.options import option_evidence
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     NOTHING,
@@ -16,6 +17,7 @@ from tensorlint.facts.values import (
     Scalar,
     Seq,
     ShapeValue,
+    SliceValue,
     Unknown,
     Value,
 )
@@ -109,6 +111,8 @@ def _finish_tensor(result: Tensor, op: Op, call: Call, origin: Origin, tentative
             assumed |= argument.assumed
         elif (evidence := size_evidence(argument)) is not None:
             assumed |= evidence.of(Assumed.SHAPE)
+    if (factor := option_evidence(call.args.get("scale_factor"))) is not None:
+        assumed |= factor.of(Assumed.SHAPE)
     for value in origin.inputs:
         if isinstance(value, Tensor):
             assumed |= value.assumed
@@ -149,6 +153,8 @@ def size_evidence(*values: Value) -> Evidence | None:
             evidence = value.of.shape_evidence if value.of else None
         elif isinstance(value, Seq) and value.items:
             evidence = size_evidence(*value.items)
+        elif isinstance(value, SliceValue):
+            evidence = size_evidence(value.lower, value.upper, value.step)
         if evidence is not None:
             return evidence
     return None

@@ -6,6 +6,7 @@ from tensorlint.diagnostics import Finding
 from tensorlint.output.sources import LineReader, location
 from tensorlint.output.terminal import Palette, printable, width
 
+_MOST_PLACES = 4
 _CONTEXT = 100  # characters of a very long line that are quoted around the start of a finding
 
 
@@ -22,7 +23,7 @@ def given_by(finding: Finding) -> str:
         for step in finding.trail
         if step.filename != finding.filename and not step.filename.endswith(".py")
     )
-    return f" (given {', '.join(places)})" if places else ""
+    return f" (given {', '.join(list(places)[:_MOST_PLACES])})" if places else ""
 
 
 def _heading(finding: Finding, paint: Palette) -> str:

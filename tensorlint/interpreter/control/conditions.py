@@ -155,8 +155,10 @@ def _short_circuit(vm: State, is_and: bool, operands: tuple[ir.Expr, ...]) -> Va
     joined = join(head if is_and else _present(head), rest)
     if isinstance(joined, Unknown | Scalar) and joined is not head and joined is not rest:
         joined.predicate, joined.usually = predicate, _usual_operand(head, rest, is_and)
-        if not is_and and isinstance(head, Const) and joined.usually is head:
-            return head  # `options.width or 128`
+        for operand in () if is_and else (head, rest):
+            if isinstance(operand, Const) and joined.usually and option_evidence(operand):
+                if operand.value == getattr(joined.usually, "value", None):
+                    return operand  # `args.width or config.width`
     return joined
 
 

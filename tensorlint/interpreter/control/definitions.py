@@ -12,7 +12,7 @@ from tensorlint.interpreter.imports import LazyScope
 from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.switches import UNKNOWN_SWITCH
-from tensorlint.mentions import last_name
+from tensorlint.mentions import imported_packages, last_name
 from tensorlint.project.bindings import is_accessor
 
 _BINDINGS = {
@@ -22,6 +22,7 @@ _BINDINGS = {
     "cached_property": "property",
 }
 _SWITCHES = frozenset({"no_grad", "inference_mode", "enable_grad", "set_grad_enabled", "autocast"})
+_PYDANTIC_BASES = frozenset({"BaseModel", "BaseSettings"})
 
 
 _PERHAPS = ModeSwitch(**UNKNOWN_SWITCH.changes)  # until the decorator has been followed
@@ -109,7 +110,9 @@ def define_class(vm: State, node: ir.ClassDef) -> bool:
 
     cls = Class(node, members, find_bases)
     names = [last_name(d.func if isinstance(d, ir.Call) else d) for d in node.decorators]
-    cls.is_record = "dataclass" in names and not any(
+    is_pydantic = not _PYDANTIC_BASES.isdisjoint(map(last_name, node.bases))
+    is_pydantic = is_pydantic and any(n.startswith("pydantic") for n in imported_packages(source))
+    cls.is_record = ("dataclass" in names or is_pydantic) and not any(
         isinstance(member, ir.FunctionDef) and member.name == "__init__" for member in node.body
     )
     if isinstance(members, LazyScope):

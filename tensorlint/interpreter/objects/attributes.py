@@ -203,6 +203,10 @@ def _instance_attribute(vm: State, instance: Instance, name: str, site: Site) ->
         return mappings.variables_of(vm, instance, site)
     if name == "__class__" and cls is not None:
         return cls
+    if cls is not None and not instance.library and not name.startswith("_"):
+        fallback = cls.member("__getattr__")
+        if fallback is not None and any(absent_of(instance.get(each)) for each in instance.slots):
+            return vm.call(fallback, Arguments((instance, Const(name))), site)
     if instance.is_module:
         if name == "training":
             return Test(predicate=_IS_TRAINING)

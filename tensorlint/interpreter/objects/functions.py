@@ -11,7 +11,7 @@ from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
-from tensorlint.facts.options import absent_of, option_or_unknown
+from tensorlint.facts.options import absent_of, option_evidence, option_or_unknown
 from tensorlint.facts.predicates import parted
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
@@ -50,7 +50,7 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
             return skip(vm, function, arguments, site, Gap.NO_TENSORS)
     facts = news.facts_given(arguments, vm.modes)
     gap = budget.refusal(node, is_news=facts is not None and budget.is_news(node, facts))
-    if gap is Gap.DEPTH and _walks_options(vm, arguments):
+    if gap is Gap.DEPTH and _walks_options(vm, node, arguments):
         gap = None
     variables = None if gap else _bind(vm, function, arguments)
     if variables is None:
@@ -68,10 +68,12 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
     return result
 
 
-def _walks_options(vm: State, arguments: Arguments) -> bool:
+def _walks_options(vm: State, node: ir.FunctionDef, arguments: Arguments) -> bool:
     """A function that turns nested dicts into objects ends where they do."""
+    if {"isinstance", "type"}.isdisjoint(node.mentions) or "items" not in node.mentions:
+        return False
     is_given = isinstance(arguments.more_keywords, Evidence) or any(
-        map(absent_of, arguments.values())
+        absent_of(value) or option_evidence(value) for value in arguments.values()
     )
     return is_given and len(vm.budget.active) < DEEPEST_CALL and not vm.budget.is_spent
 

@@ -96,8 +96,8 @@ def call_unknown_method(
     if not conventions.ONLY_LOOKS.fits(name) and not isinstance(receiver, Tensor):
         _erase_all(vm, arguments)
     result = _record(vm, f"?.{name}", arguments.with_first(receiver), site)
-    if receiver.usually is not None:
-        return texts.of_method(result, receiver, name, arguments)
+    if texts.of_method(result, receiver, name, arguments).usually is not None:
+        return result
     if is_foreign:
         result.role = Role.FOREIGN
         return result

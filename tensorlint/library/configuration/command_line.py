@@ -5,12 +5,13 @@ from __future__ import annotations
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.options import option_or_unknown, usual
 from tensorlint.facts.values import (
     FALSE,
     NONE,
     TRUE,
+    Const,
     External,
     Scalar,
     Seq,
@@ -18,15 +19,17 @@ from tensorlint.facts.values import (
     Value,
     tuple_of,
 )
-from tensorlint.ir import Assign, Name
+from tensorlint.ir import Assign, Call, Constant, Expr, Name, Parameter
 from tensorlint.library.machine import Machine, first, methods, models, new_object, receiver
 from tensorlint.library.numbers import key_of
+from tensorlint.mentions import dotted_name
 
 PARSER = "argparse.ArgumentParser"
 _RECORD_PARSER = "transformers.HfArgumentParser"
 _OPTIONS = "<options>"
 _IMPLIED = {"store_true": FALSE, "store_false": TRUE}
 _KEEPS_DEFAULT = ("builtins.int", "builtins.float", "builtins.str", "pathlib.Path")
+_CLICK_CONVERTS = ("callback", "multiple", "nargs")
 _DEEPEST = 4
 
 
@@ -59,9 +62,11 @@ def _add_argument(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if name is None and flags:
         name = next((flag for flag in flags if flag.startswith("--")), flags[0]).lstrip("-")
     implied = _IMPLIED.get(str(key_of(keywords.get("action", NONE))))
+    implied = implied or (NONE if flags and flags[0].startswith("-") else None)
     default, convert = keywords.get("default", implied), keywords.get("type")
     is_required = getattr(keywords.get("required"), "value", False)
-    if isinstance(name, str) and default is not None and not is_required:
+    is_repeat = "default" not in keywords and _has_option(receiver(arguments), name)
+    if isinstance(name, str) and default is not None and not is_required and not is_repeat:
         # Only a default that is a string goes through `type`.
         if convert is not None and isinstance(getattr(usual(default), "value", None), str):
             kind = convert.name if isinstance(convert, External) else ""
@@ -70,6 +75,11 @@ def _add_argument(vm: Machine, arguments: Arguments, site: Site) -> Value:
             default = vm.call(convert, Arguments((default,)), site)
         _set_default(vm, receiver(arguments), name.replace("-", "_"), default, site)
     return NONE
+
+
+def _has_option(parser: Instance, name: object) -> bool:
+    options = parser.get(_OPTIONS)
+    return isinstance(options, Instance) and options.get(str(name).replace("-", "_")) is not None
 
 
 @methods(PARSER, "set_defaults")
@@ -104,6 +114,26 @@ def _parse_args(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @methods(PARSER, "parse_known_args")
 def _parse_known_args(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return tuple_of(_parse_args(vm, arguments, site), Seq("list", None, Scalar("str")))
+
+
+def parameter_default(function: Function, parameter: Parameter) -> Value | None:
+    """For a function that no call leads to: click's default, or that of a configuration's path."""
+    for decorator in function.node.decorators:
+        if isinstance(decorator, Call) and dotted_name(decorator.func) == "click.option":
+            flags = [str(getattr(flag, "value", "")) for flag in decorator.args]
+            given = {keyword.name: keyword.value for keyword in decorator.keywords}
+            default = given.get("default")
+            is_plain = isinstance(default, Constant) and given.keys().isdisjoint(_CLICK_CONVERTS)
+            if is_plain and parameter.name in (f.lstrip("-").replace("-", "_") for f in flags):
+                return _literal_default(default, parameter.name, function)
+    is_path = str(getattr(parameter.default, "value", "")).endswith((".yaml", ".yml", ".json"))
+    return _literal_default(parameter.default, parameter.name, function) if is_path else None
+
+
+def _literal_default(node: Expr | None, name: str, function: Function) -> Value | None:
+    if not isinstance(node, Constant):
+        return None
+    return _as_default(Const(node.value), name, Site(function.scope.source, node, None))
 
 
 @models("tyro.cli", "simple_parsing.parse", "pyrallis.parse", "draccus.parse")

@@ -78,6 +78,8 @@ def computed(result: Value, compute: Callable[..., Any], given: Sequence[Value])
 def of_call(result: Value, name: str, arguments: Arguments) -> Value:
     if name in _FUNCTIONS and arguments.more_positional is None:
         return computed(result, _FUNCTIONS[name], arguments.positional)
+    if name in ("os.getenv", "os.environ.get") and (text := usual_text(arguments.get(1))):
+        result.usually = Const(text)
     if name in _OPENERS and (path := arguments.get(0, "file")) is not None:
         result.usually = Contents(path)
     return result

@@ -107,6 +107,35 @@ FROM_FILES = {
             width: int = 8
         width = Model(**raw["model"]).width
         """),
+    "pydantic": LOAD
+    + textwrap.dedent("""
+        import pydantic
+        class Model(pydantic.BaseModel):
+            width: int = pydantic.Field(8)
+        width = Model(**raw["model"]).width
+        """),
+    "converted recursively": LOAD
+    + textwrap.dedent("""
+        def convert(value):
+            if isinstance(value, dict):
+                return argparse.Namespace(**{k: convert(v) for k, v in value.items()})
+            return value
+        width = convert(raw).model.width
+        """),
+    "forwarded attributes": """
+        class Options:
+            def __init__(self):
+                self._raw = yaml.safe_load(open(os.environ.get("CONFIG", "conf/base.yaml")))
+            def __getattr__(self, name):
+                return self._raw[name]
+        width = Options().model["width"]
+        """,
+    "or": LOAD
+    + textwrap.dedent("""
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--width", type=int)
+        width = parser.parse_args().width or raw["model"]["width"]
+        """),
     "omegaconf": """
         from omegaconf import OmegaConf
         cfg = OmegaConf.merge({"size": "${model.width}"}, OmegaConf.load("conf/base.yaml"))
@@ -259,3 +288,41 @@ def test_sizes_of_a_file_do_not_judge_the_arms_that_it_turns_off(tmp_path):
 
     assert codes("true") == ["TNS501", "TNS202"]
     assert codes("false") == ["TNS202"]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        'def main(path="c.yaml"):',
+        '@click.command()\n@click.option("-p", "--path", default="c.yaml")\ndef main(path):',
+    ],
+)
+def test_a_function_with_no_caller_reads_its_default_path(heading, tmp_path):
+    script = f'import click\n{heading}\n    width = yaml.safe_load(open(path))["width"];{USE[1:]}'
+    assert findings(tmp_path, script, {"c.yaml": "width: 8"}) == []
+    assert len(findings(tmp_path, script, {"c.yaml": "width: 6"})) == 1
+
+
+@pytest.mark.parametrize(
+    "narrowed",
+    [
+        'torch.ones(3, 16)[:, : cfg["size"]]',
+        'F.interpolate(torch.ones(1, 1, 2), scale_factor=cfg["size"] / 2)',
+    ],
+)
+def test_no_size_from_a_file_gives_an_error(narrowed, tmp_path):
+    script = f'cfg = yaml.safe_load(open("c.yaml"))\nnn.Linear(8, 2)({narrowed}.relu())'
+    assert findings(tmp_path, script, {"c.yaml": "size: 8"}) == []
+    assert [f.severity for f in findings(tmp_path, script, {"c.yaml": "size: 6"})] == ["warning"]
+
+
+def test_a_file_gives_the_number_of_layers(tmp_path):
+    script = """
+        class Stack(nn.Sequential):
+            def __init__(self, depth):
+                super().__init__(*[nn.Linear(4, 6) for _ in range(depth)])
+        Stack(yaml.safe_load(open("c.yaml"))["depth"])(torch.ones(3, 4))
+        """
+    assert findings(tmp_path, script, {"c.yaml": "depth: 1"}) == []
+    (finding,) = findings(tmp_path, script, {"c.yaml": "depth: 2"})
+    assert finding.severity == "warning" and ("c.yaml", 1) in trail(finding)
