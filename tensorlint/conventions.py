@@ -226,6 +226,12 @@ def asks_release(name: str) -> bool:
     return _RELEASE.fits(name) or (_LIBRARY.fits(name) and is_compared)
 
 
+def is_among_tests(path: str, beside: str) -> bool:
+    """A test, or a file in a folder of tests that `beside` is not in."""
+    folders = os.path.relpath(os.path.dirname(path), os.path.dirname(beside)).split(os.sep)
+    return is_test_file(path) or not {"test", "tests", "testing"}.isdisjoint(folders)
+
+
 def is_test_file(path: str) -> bool:
     """As pytest names them. A plain `test.py` evaluates a model."""
     name = words(os.path.splitext(os.path.basename(path))[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar
 
 from tensorlint.diagnostics import Finding, UsageError
@@ -14,8 +14,8 @@ from tensorlint.settings import PREFIX, UNREADABLE_FILE, settings_for
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from tensorlint.engine.check import Options
-    from tensorlint.project.store import IRStore
+    from tensorlint.engine.check import Checked, Options
+    from tensorlint.engine.workspace import Workspace
 
 
 class Plugin:
@@ -33,6 +33,7 @@ class Plugin:
         from tensorlint.rules.catalogue import all_rules
 
         forget()
+        _workspace.cache_clear()
         cls._honour_noqa = not options.disable_noqa
         cls._named = tuple(
             selector
@@ -48,22 +49,35 @@ class Plugin:
             raise SystemExit(2) from None
 
     def run(self) -> Iterator[tuple[int, int, str, type[Plugin]]]:
-        from tensorlint.engine.check import check_file
-        from tensorlint.engine.document import Document
-        from tensorlint.engine.task import describe_fault
+        from tensorlint.engine.task import describe_failure, describe_fault
         from tensorlint.output import printable
 
         try:
-            document = Document(self._path, self._text)
-            findings = check_file(document, self._options(self._path), _store()).findings
+            checked = self._checked()
         except Exception as error:  # raising would stop flake8 for every other file too
             known = isinstance(error, UsageError)
             cause = str(error) if known else f"internal error: {describe_fault(error)}"
             _complain(f"{self._path}: {cause}")  # flake8's selection may hide the finding
             yield 1, 0, f"{UNREADABLE_FILE} not checked: {printable(cause)}", Plugin
             return
-        for finding in findings:
+        for failure in checked.failures:
+            yield 1, 0, f"{UNREADABLE_FILE} {printable(describe_failure(*failure))}", Plugin
+        for finding in checked.findings:
             yield finding.span.line, finding.span.column - 1, printable(_text(finding)), Plugin
+
+    def _checked(self) -> Checked:
+        from tensorlint.engine.check import check_file
+        from tensorlint.engine.document import Document
+        from tensorlint.project.files import canonical
+
+        workspace = _workspace(settings_for(self._path).root)
+        saved = workspace.document(canonical(self._path)).text
+        if saved.replace("\r\n", "\n") == self._text:  # flake8 translates line ends
+            document = Document(self._path, saved)
+        else:
+            document = Document(self._path, self._text)
+            workspace = workspace.editing(document)
+        return check_file(document, self._options(self._path), workspace)
 
     @classmethod
     def _options(cls, path: str) -> Options:
@@ -73,11 +87,17 @@ class Plugin:
         return options_for(settings, path)._replace(honour_noqa=cls._honour_noqa)
 
 
-@cache
-def _store() -> IRStore:
-    from tensorlint.project.store import IRStore
+@lru_cache(maxsize=1)
+def _workspace(root: str) -> Workspace:
+    """flake8's processes share their callers' runs through the cache."""
+    from pathlib import Path
 
-    return IRStore(None)
+    from tensorlint.engine import cache
+    from tensorlint.engine.workspace import Workspace
+
+    folder = Path(root, cache.FOLDER)
+    cache.prepare(folder)
+    return Workspace(folder)
 
 
 def _text(finding: Finding) -> str:

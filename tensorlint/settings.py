@@ -113,6 +113,13 @@ class Settings:
         codes = _selected((own, *self.overrides), known) - {_EVERY_NUMPY}
         if self.check_every_numpy and _EVERY_NUMPY.rstrip("+") in codes:
             codes |= {_EVERY_NUMPY}
+        return codes - self.ignored_in(known, filename)
+
+    def ignored_in(self, rules: Sequence[SelectableRule], filename: str) -> set[str]:
+        """The rules that `per-file-ignores` turns off for a file."""
+        known = tuple(rules)
+        origin = f"{self.source}: " if self.source else ""
+        codes: set[str] = set()
         for pattern, selectors in self.per_file_ignores:
             ignored = {
                 code
@@ -120,7 +127,7 @@ class Settings:
                 for code in _codes(_match(selector, known, origin)[1])
             }
             if self._matches((pattern.removeprefix("!"),), filename) != pattern.startswith("!"):
-                codes -= ignored
+                codes |= ignored
         return codes
 
     def excludes(self, path: str, *, ancestors: bool = True) -> bool:

@@ -93,7 +93,7 @@ def _plan(options: Namespace, piped: bytes | None) -> list[Task]:
             options_for(settings, path),
             cache_folder=None if options.no_cache else Path(settings.root, cache.FOLDER),
             data=piped,
-            accepted=tuple(accepted.get(os.path.realpath(path), ())) if accepted else (),
+            accepted=accepted,
             fix=("unsafe" if options.unsafe_fixes else "safe") if fixing else None,
             record=options.write_baseline is not None,
             gaps=options.gaps,

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from tensorlint.cli import console
 from tensorlint.diagnostics import UnreadableError, UsageError
 from tensorlint.engine.cells import parsed
-from tensorlint.engine.check import Options, deep_recursion, unreadable
 from tensorlint.engine.document import Document, load, read_bytes
+from tensorlint.engine.results import Options
+from tensorlint.engine.running import unreadable
 from tensorlint.engine.task import describe_fault
+from tensorlint.engine.workspace import deep_recursion
 from tensorlint.output import render
 from tensorlint.output.terminal import Palette, printable, wants_colour, width
 from tensorlint.project.resolver import Project

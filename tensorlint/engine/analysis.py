@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tensorlint import ir
-from tensorlint.diagnostics import Edit, Finding, Fix, Span, TrailStep
+from tensorlint.diagnostics import Fix
 from tensorlint.engine.notes import notes
+from tensorlint.engine.placing import calls_below, finding_at, fix_of, line_of, line_to_change
+from tensorlint.engine.results import Found, Premise
+from tensorlint.engine.uses import name_in_use, place_of
 from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.interpreter.entries import interpret
+from tensorlint.mentions import last_name
+from tensorlint.project.files import text_digest
 from tensorlint.project.resolver import Project
 from tensorlint.rules._core.claims import Claim, claims_of, without_symptoms
-from tensorlint.rules._core.report import Remedy, Report, Step
+from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._fixes.remedies import vetted
 from tensorlint.rules.api._references import references
 from tensorlint.rules.catalogue import all_rules
@@ -23,107 +29,85 @@ def analyse(
     project: Project,
     codes: frozenset[str],
     torch_version: tuple[int, int] | None,
-) -> list[Finding]:
-    """One finding for each rule and place, however many paths lead there."""
+) -> list[Found]:
+    """Each way to a fault that the file's run shows, here or in the files that it calls."""
     rules = [rule for rule in all_rules() if rule.code in codes or rule.extras in codes]
-    review = _review(source, project, torch_version)
-    reported: dict[ir.Source, set[tuple[str, ir.Node]]] = {}
+    review = Review(source, interpret(source, project), torch_version, references(source))
 
-    def is_reported_there(rule: Rule, site: Site) -> bool:
-        if site.source not in reported:
-            theirs = claims_of(rules, _review(site.source, project, torch_version))
-            reported[site.source] = {(c.rule.code, c.report.site.node) for c in theirs}
-        return (rule.code, site.node) in reported[site.source]
-
-    def belongs_here(claim: Claim) -> bool:
-        rule, report, event = claim
-        if report.is_extra and rule.extras not in codes:
+    def is_news(claim: Claim) -> bool:
+        if claim.report.is_extra and claim.rule.extras not in codes:
             return False
-        if report.site.source is source or not _is_of_imports_alone(report, source):
-            return True
-        # One mistake gives one finding, but a script's real arguments may be what shows it.
-        fails_script = isinstance(event, Failed) and event.context.entry is None
-        return fails_script and not is_reported_there(rule, report.site)
+        # Imported code answers for itself, but a script's real arguments may be what shows a fault.
+        fails_script = isinstance(claim.event, Failed) and claim.event.context.entry is None
+        return fails_script or not _is_of_imports_alone(claim.report, source)
 
-    findings: dict[tuple[Span, str], Finding] = {}
-    claims = list(filter(belongs_here, claims_of(rules, review)))
-    for rule, report, _ in without_symptoms(claims):
-        finding = _finding(rule, report, review)
-        if finding is not None:
-            known = findings.setdefault((finding.span, rule.code), finding)
-            if known.severity == "warning" and finding.severity == "error":
-                findings[finding.span, rule.code] = finding
-    return [findings[key] for key in sorted(findings)]
+    ways: dict[object, Found] = {}
+    for claim in without_symptoms(list(filter(is_news, claims_of(rules, review)))):
+        if (found := _found(claim, review)) is not None:
+            if claim.rule.extras in codes:  # every place is asked for, whatever callers pass
+                found = found._replace(premise=None)
+            finding = found.finding
+            key = finding.filename, finding.span, finding.code, finding.severity
+            ways.setdefault((*key, found.calls, found.premise), found)
+    return list(ways.values())
 
 
 def reveal(source: ir.Source, project: Project) -> list[tuple[int, str]]:
     return notes(Review(source, interpret(source, project, all_assignments=True), None))
 
 
-def _review(source: ir.Source, project: Project, torch_version: tuple[int, int] | None) -> Review:
-    return Review(source, interpret(source, project), torch_version, references(source))
-
-
-def calls_below(site: Site, source: ir.Source) -> list[Site]:
-    """From the site up its callers, as far as the checked file."""
-    sites = [site]
-    while sites[-1].source is not source and sites[-1].caller is not None:
-        sites.append(sites[-1].caller)
-    return sites
-
-
 def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:
     """Whether the fault and all that led to it lie in the files that were called."""
     called = {site.source for site in calls_below(report.site, source)} - {source}
-    return all(step.site.source in called for step in report.trail)
+    return bool(called) and all(step.site.source in called for step in report.trail)
 
 
-def _finding(rule: Rule, report: Report, review: Review) -> Finding | None:
-    source, site, trail = review.source, report.site, list(report.trail)
-    node = report.node or site.node
-    if site.source is not source:
-        call = calls_below(site, source)[-1]
-        if call.source is not source:
-            return None
-        trail.append(Step(site, "the fault is here"))
-        node = call.node
-    grounds = report.grounds
-    trail += (Step(why.site, f"assumes that {why.claim}") for why in grounds if why.site)
-    steps = (
-        TrailStep(
-            step.site.source.path, span_of(step.site.source, step.site.node).line, step.message
-        )
-        for step in trail
-    )
-    return Finding(
-        rule.code,
-        rule.name,
-        "warning" if grounds else "error",
-        source.path,
-        span_of(source, node),
-        report.message,
-        report.hint,
-        report.label,
-        tuple(dict.fromkeys(steps)),
-        _fix(vetted(report.remedy, site, review), source),
-        evidence=tuple(sorted({why.basis.value for why in grounds})),
-    )
-
-
-def span_of(source: ir.Source, node: ir.Node) -> Span:
-    span = source.span(node.start, node.end)
-    if isinstance(node, ir.Call) and isinstance(node.func, ir.Attribute):
-        # In a chain written over several lines, the method's own line is where a `noqa` goes.
-        method = source.span(node.func.end - len(node.func.attr), node.end)
-        return method if method.line > span.line else span
-    if isinstance(node, ir.FunctionDef | ir.ClassDef | ir.For | ir.While | ir.With | ir.If):
-        first_line = source.text_of(node).splitlines()[0]
-        return source.span(node.start, node.start + len(first_line))
-    return span
-
-
-def _fix(remedy: Remedy | None, source: ir.Source) -> Fix | None:
-    if remedy is None:
+def _found(claim: Claim, review: Review) -> Found | None:
+    rule, report, _ = claim
+    source, place = review.source, line_to_change(report)
+    call = calls_below(report.site, source)[-1]
+    if call.source is not source:
         return None
-    edits = tuple(Edit(source.span(start, end), content) for start, end, content in remedy.splices)
-    return Fix("safe" if remedy.is_safe else "unsafe", remedy.message, edits)
+    here = finding_at(call, rule, report, [])
+    here = replace(here, fix=fix_of(vetted(report.remedy, report.site, review)))
+    if place.source is source:
+        return Found(here, premise=_premise(claim), is_risk=rule.is_risk)
+    way = calls_below(report.site, None)
+    calls = (way[way.index(place) + 1 :] if place in way else calls_below(place, None)[1:])[::-1]
+    there = replace(finding_at(place, rule, report, calls), fix=_fix_in(place, claim, review))
+    return Found(
+        there,
+        here,
+        tuple(dict.fromkeys(line_of(site) for site in way[::-1] if site is not place))
+        + ((source.path, here.span.line),) * (call is report.site),
+        _premise(claim),
+        _is_of_imports_alone(report, source),
+        rule.is_risk,
+        text_digest(place.source.text),
+    )
+
+
+def _fix_in(place: Site, claim: Claim, review: Review) -> Fix | None:
+    """Never safe: the proofs read one file, and this code is known to have callers in others."""
+    if not claim.rule.fixable:
+        return None
+    theirs = review.seen_from(place.source)
+    for _, report, event in claims_of([claim.rule], theirs):
+        if event is claim.event:
+            remedy = vetted(report.remedy, report.site, theirs)
+            return fix_of(remedy and remedy._replace(is_safe=False))
+    return None
+
+
+def _premise(claim: Claim) -> Premise | None:
+    rule, report, event = claim
+    entry = event.context.entry
+    if not rule.unless or entry is None or not report.grounds:
+        return None
+    decorators = (*entry.node.decorators, *(entry.owner.node.decorators if entry.owner else ()))
+    if sum(isinstance(node, ir.Call) for node in decorators) > len(entry.switches):
+        return None  # `@MODELS.register()`: its callers need not name it
+    calls = calls_below(event.site, None)[:0:-1]
+    inner = (last_name(getattr(call.node, "func", None)) for call in calls)
+    names = dict.fromkeys(filter(None, (name_in_use(entry), entry.node.name, *inner)))
+    return Premise(tuple(names), place_of(event.site), int(rule.unless))

@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tensorlint.diagnostics import Finding, UsageError
@@ -63,6 +64,14 @@ def partition(
                 del new[index]
     old = [finding for index, finding in enumerate(findings) if index not in new]
     return [findings[index] for index in new], old
+
+
+def accepts_at_call(
+    finding: Finding, line: int, caller: Document, accepted: Sequence[Entry]
+) -> bool:
+    """Whether it was accepted while it stood at a call in another file."""
+    at_call = replace(finding, span=finding.span._replace(line=line))
+    return bool(partition([at_call], caller, accepted)[1])
 
 
 def read(path: str) -> dict[str, list[Entry]]:

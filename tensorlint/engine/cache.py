@@ -1,18 +1,14 @@
-"""Findings kept between runs, with every file and failed look-up that they rest on."""
+"""The cache's folder, and slots in it that hold JSON."""
 
 from __future__ import annotations
 
 import json
 import os
 from contextlib import suppress
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from tensorlint.diagnostics import Edit, Finding, Fix, Span, TrailStep
-from tensorlint.engine.check import Checked, Options
 from tensorlint.project.files import atomic_write, code_fingerprint, digest
-from tensorlint.project.resolver import still_valid
 
 FOLDER = ".tensorlint_cache"
 _FORMAT = 1
@@ -31,43 +27,30 @@ def prepare(folder: Path) -> None:
                 atomic_write(folder / name, content, follow_symlinks=False)
 
 
-class CacheEntry:
-    """One file's slot. A new result replaces the old, so the cache grows only with the project."""
+class Slot:
+    """Holds a value for one `version` of its inputs. A new one replaces it, so nothing piles up."""
 
-    def __init__(self, folder: Path, path: str, data: bytes, options: Options) -> None:
-        self._file = folder / f"findings-{_FORMAT}" / digest(os.fsencode(path))
-        inputs = [code_fingerprint(), path, digest(data), sorted(options.codes), *options[1:]]
-        self._key = json.dumps(inputs).encode()
+    def __init__(self, folder: Path | None, kind: str, name: str, version: str = "") -> None:
+        self._file = folder and folder / f"{kind}-{_FORMAT}" / digest(os.fsencode(name))
+        self._inputs = name, version
 
-    def load(self) -> Checked | None:
+    def load(self) -> Any:
+        """None for a miss."""
+        if self._file is None:
+            return None
         try:
             seal, _, body = self._file.read_bytes().partition(b"\n")
-            if seal != self._seal(body):
-                return None
-            rows, dependencies, *rest = json.loads(body)
-            if not still_valid(dependencies):
-                return None
-            return Checked([_finding(*row) for row in rows], dependencies, *rest)
-        except (OSError, ValueError, TypeError):
+            return json.loads(body) if seal == self._seal(body) else None
+        except (OSError, ValueError):
             return None
 
-    def save(self, checked: Checked) -> None:
-        rows = [astuple(finding) for finding in checked.findings]
-        body = json.dumps([rows, *checked[1:]]).encode()
-        with suppress(OSError):
-            self._file.parent.mkdir(exist_ok=True)
-            atomic_write(self._file, self._seal(body) + b"\n" + body, follow_symlinks=False)
+    def save(self, value: Any) -> None:
+        if self._file is not None:
+            body = json.dumps(value).encode()
+            with suppress(OSError):
+                self._file.parent.mkdir(exist_ok=True)
+                atomic_write(self._file, self._seal(body) + b"\n" + body, follow_symlinks=False)
 
     def _seal(self, body: bytes) -> bytes:
         """One digest tells both a changed input and a damaged entry."""
-        return digest(self._key + body).encode()
-
-
-def _finding(*row: Any) -> Finding:
-    code, name, severity, filename, span, message, hint, label, trail, fix, cell, evidence = row
-    steps = tuple(TrailStep(*step) for step in trail)
-    if fix is not None:
-        applicability, remedy, edits = fix
-        fix = Fix(applicability, remedy, tuple(Edit(Span(*at), content) for at, content in edits))
-    details = (hint, label, steps, fix, cell, tuple(evidence))
-    return Finding(code, name, severity, filename, Span(*span), message, *details)
+        return digest(json.dumps([code_fingerprint(), *self._inputs]).encode() + body).encode()

@@ -2,42 +2,32 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from tensorlint.diagnostics import Finding, Span, UnreadableError
+from tensorlint.diagnostics import Finding
 from tensorlint.engine import unused
-from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
+from tensorlint.engine.gathering import Gathering, distinct
+from tensorlint.engine.index import own_settings
+from tensorlint.engine.results import Found
+from tensorlint.engine.results import Options as Options
 from tensorlint.engine.torch_version import installed_torch_version
+from tensorlint.engine.workspace import Workspace
+from tensorlint.project.files import canonical
 from tensorlint.rules.catalogue import all_rules
-from tensorlint.rules.meta.unreadable_file import RULE as UNREADABLE
 from tensorlint.rules.meta.unused_suppression import RULE as UNUSED
 from tensorlint.settings import Settings
 from tensorlint.suppression import Suppressions
 
-if TYPE_CHECKING:
-    from tensorlint.project.store import IRStore
-
-_FRAMES = 12_000  # lowering and the interpreter recurse as deep as the input limits allow
-
-
-class Options(NamedTuple):
-    """All that a file's findings depend on, apart from the files themselves."""
-
-    codes: frozenset[str]
-    torch_version: tuple[int, int] | None
-    honour_noqa: bool = True
-
 
 class Checked(NamedTuple):
     findings: list[Finding]  # at positions in the document's text
-    dependencies: dict[str, str | None]
-    readable: bool = True
-    broken_cells: int = 0
+    calls: Mapping[Finding, list[tuple[str, int]]]  # the lines of other files that lead to each
+    readable: bool
+    broken_cells: int
+    failures: list[tuple[str, Exception]]  # callers that could not be run, through our own fault
 
 
 def options_for(settings: Settings, path: str) -> Options:
@@ -45,57 +35,60 @@ def options_for(settings: Settings, path: str) -> Options:
     return Options(codes, settings.torch_version or installed_torch_version())
 
 
-def check_file(document: Document, options: Options, store: IRStore) -> Checked:
-    """The findings that are selected and not suppressed, in order of position."""
-    from tensorlint.engine.analysis import analyse
-    from tensorlint.project.resolver import Project
+def check_file(document: Document, options: Options, workspace: Workspace) -> Checked:
+    """The findings that are selected and not suppressed, in order of position.
 
-    suppressions = Suppressions(document.text, honour_noqa=options.honour_noqa)
-
-    def reported(errors: list[UnreadableError]) -> list[Finding]:
-        found = (f for error in errors for f in unreadable(document.path, error, options))
-        return [finding for finding in found if not _hidden(finding, suppressions)]
-
-    with deep_recursion():
-        try:
-            source, errors = parsed(document, store)
-        except UnreadableError as error:
-            return Checked(reported([error]), {}, False)
-        findings = reported(errors)
-        project = Project(store)
-        found = analyse(source, project, options.codes, options.torch_version)
-        if errors:  # a broken cell may open a string, or hold a use that no proof has seen
-            suppressions = Suppressions(source.text, honour_noqa=options.honour_noqa)
-            found = [
-                replace(f, fix=f.fix and f.fix._replace(applicability="unsafe")) for f in found
-            ]
-        findings += (finding for finding in found if not _hidden(finding, suppressions))
-        if UNUSED.code in options.codes:
-            # Only running a rule tells whether its suppression is needed, even where the rule is
-            # off. It runs apart, or its findings could stand in for those of a rule that is on.
-            if others := unused.mentioned_codes(suppressions) - options.codes:
-                found += analyse(source, project, others, options.torch_version)
-            findings += unused.unused_suppressions(document, suppressions, found)
+    For a document that is not as it is on disk, pass `workspace.editing(document)`.
+    """
+    path = canonical(document.path)
+    gathering = Gathering(path, document, options, workspace)
+    run = gathering.run
+    # A broken cell may open a string, so comments are read from the text that was parsed.
+    suppressions = Suppressions(run.parsed_text or document.text, honour_noqa=options.honour_noqa)
+    as_written = Suppressions(document.text, honour_noqa=options.honour_noqa)
+    findings = [f for f in run.unreadable if not as_written.hides(f.code, f.name, f.span.line)]
+    standing = list(gathering.standing_here())
+    calls = {}
+    for ways in distinct(f for f in standing if not _is_waived(f, options, workspace)):
+        finding = ways[0].finding
+        if not suppressions.hides(finding.code, finding.name, finding.span.line):
+            # The file's own proof of a fix holds whichever caller shows the fault.
+            fix = next((way.finding.fix for way in ways if not way.calls), None) or finding.fix
+            findings.append(_named(replace(finding, fix=fix), document.path))
+            calls[findings[-1]] = [call for way in ways for call in way.calls]
+    if UNUSED.code in options.codes and run.is_readable:
+        needed = [*(found.finding for found in standing), *gathering.passing_through()]
+        # Only running a rule tells whether its suppression is needed, even where the rule is
+        # off. It runs apart, or its findings could stand in for those of a rule that is on.
+        if others := unused.mentioned_codes(suppressions) - options.codes:
+            apart = Gathering(path, document, options._replace(codes=others), workspace)
+            needed += (
+                *(found.finding for found in apart.standing_here()),
+                *apart.passing_through(),
+            )
+        findings += unused.unused_suppressions(document, suppressions, needed)
+    findings = [_named(finding, document.path) for finding in findings]
     findings.sort(key=lambda finding: (finding.span[:2], finding.code))
-    return Checked(findings, project.dependencies, broken_cells=len(errors))
+    return Checked(findings, calls, run.is_readable, run.broken_cells, gathering.failures)
 
 
-def unreadable(path: str, error: UnreadableError, options: Options) -> list[Finding]:
-    if UNREADABLE.code not in options.codes:
-        return []
-    span = Span(error.line, error.column, error.line, error.column + 1)
-    return [Finding(UNREADABLE.code, UNREADABLE.name, "error", path, span, error.message)]
+def _is_waived(found: Found, options: Options, workspace: Workspace) -> bool:
+    """Whether a comment at one of the calls, or `per-file-ignores` for its file, hides it."""
+    code, name = found.finding.code, found.finding.name
+    for path, line in found.calls:
+        text = workspace.document(path).text
+        if Suppressions(text, honour_noqa=options.honour_noqa).hides(code, name, line):
+            return True
+        if code in own_settings(path).ignored_in(all_rules(), path):
+            return True
+    return False
 
 
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-def _hidden(finding: Finding, suppressions: Suppressions) -> bool:
-    return suppressions.hides(finding.code, finding.name, finding.span.line)
+def _named(finding: Finding, path: str) -> Finding:
+    """With its file's name as the user gave it, which may lead through a link."""
+    if finding.filename == path:
+        return finding
+    trail = (
+        s._replace(filename=path) if s.filename == finding.filename else s for s in finding.trail
+    )
+    return replace(finding, filename=path, trail=tuple(trail))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from tensorlint.diagnostics import UsageError
 from tensorlint.engine import gitignore
+from tensorlint.project.roots import Extent
 from tensorlint.settings import Settings
 
 _EXTENSIONS = (".py", ".pyw", ".ipynb")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_MOST_ENTRIES = 100_000
 
 
 def find_files(
@@ -32,17 +37,32 @@ def find_files(
     return dict(sorted(found.items()))
 
 
+def project_files(extent: Extent, settings_for: Callable[[str], Settings]) -> Iterator[str]:
+    """What a check of the whole project would take, short of searching all its data."""
+    settings = settings_for(extent.root)
+    if settings.source is None:  # its root may be the working directory
+        settings = replace(settings, root=extent.root)
+    allowance = _MOST_ENTRIES if extent.has_folders else 1
+    for path, _ in _walk(extent.root, settings, settings_for, allowance):
+        yield path
+
+
 def _walk(
-    top: str, top_settings: Settings, settings_for: Callable[[str], Settings]
+    top: str,
+    top_settings: Settings,
+    settings_for: Callable[[str], Settings],
+    allowance: float = math.inf,
 ) -> Iterator[tuple[str, Settings]]:
-    stack = [(top, top_settings, gitignore.inherited(top, top_settings.root))]
-    while stack:
-        folder, settings, ignores = stack.pop()
+    """Shallow folders first. No more are opened once `allowance` entries have been seen."""
+    pending = deque([(top, top_settings, gitignore.inherited(top, top_settings.root))])
+    while pending and allowance > 0:
+        folder, settings, ignores = pending.popleft()
         try:
             entries = {entry.name: entry for entry in os.scandir(folder)}
         except OSError:
             yield folder, settings  # reading it fails too, which reports the cause
             continue
+        allowance -= len(entries)
         if folder != top and any(marker in entries for marker in _ENVIRONMENT_MARKERS):
             continue
         if "pyproject.toml" in entries or ".git" in entries:
@@ -51,7 +71,7 @@ def _walk(
             ignores = gitignore.of_repository(folder)
         if ".gitignore" in entries:
             ignores += gitignore.of_folder(folder)
-        for entry in entries.values():
+        for _, entry in sorted(entries.items()):
             is_folder = entry.is_dir(follow_symlinks=False)  # so a symlink loop is never entered
             if not is_folder and not (_is_source(entry)):
                 continue
@@ -60,7 +80,7 @@ def _walk(
             if gitignore.is_ignored(entry.path, is_folder, ignores):
                 continue
             if is_folder:
-                stack.append((entry.path, settings, ignores))
+                pending.append((entry.path, settings, ignores))
             else:
                 yield entry.path, settings
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tensorlint.diagnostics import Edit, Finding, Span, UnreadableError
+from tensorlint.diagnostics import Edit, Finding, Span, TrailStep, UnreadableError
 from tensorlint.engine.splice import splice, split_lines
 from tensorlint.syntax.decoding import decode
 from tensorlint.syntax.limits import MAX_BYTES, check_size
@@ -65,6 +65,15 @@ class Document:
         """Move a finding from `text` to the positions that the user knows."""
         return finding
 
+    def placed_steps(self, trail: Sequence[TrailStep]) -> tuple[TrailStep, ...]:
+        steps = []
+        for step in trail:
+            if step.filename == self.path:
+                cell, line = self.locate(step.line)
+                step = step._replace(cell=cell, line=line)
+            steps.append(step)
+        return tuple(steps)
+
 
 class Script(Document):
     def __init__(self, path: str, data: bytes) -> None:
@@ -98,19 +107,15 @@ class NotebookDocument(Document):
 
     def place(self, finding: Finding) -> Finding:
         cell, span = self._place_span(finding.span)
-        trail = []
-        for step in finding.trail:
-            if step.filename == self.path:
-                step_cell, line = self.locate(step.line)
-                step = step._replace(cell=step_cell, line=line)
-            trail.append(step)
         fix = finding.fix
         if fix is not None:
             placed = [(*self._place_span(edit.span), edit.content) for edit in fix.edits]
             edits = tuple(Edit(edit_span, content) for _, edit_span, content in placed)
             # An edit has no cell of its own, so those that reach another cell cannot be shown.
             fix = fix._replace(edits=edits if all(row[0] == cell for row in placed) else ())
-        return replace(finding, cell=cell, span=span, trail=tuple(trail), fix=fix)
+        return replace(
+            finding, cell=cell, span=span, trail=self.placed_steps(finding.trail), fix=fix
+        )
 
     def _place_span(self, span: Span) -> tuple[int | None, Span]:
         cell, line = self.locate(span.line)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from tensorlint import conventions
 from tensorlint.diagnostics import Finding, Span
-from tensorlint.engine.analysis import calls_below, span_of
 from tensorlint.engine.cells import parsed
-from tensorlint.engine.check import deep_recursion
 from tensorlint.engine.document import Document
+from tensorlint.engine.placing import calls_below, span_of
+from tensorlint.engine.workspace import deep_recursion
 from tensorlint.events import Applied, Called, Event, Gap, Skipped, Unread
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.interpreter.entries import interpret

@@ -39,7 +39,7 @@ def fix_files(
     """Check and fix. Returns the final reports, and for each file left alone the reason.
 
     Files are written only between rounds, so no result depends on which worker was faster. The
-    next round takes the files that import a changed one.
+    next round takes the files that import or call a changed one, or that it calls.
     """
     reports: dict[str, Report] = {}
     unwritten: dict[str, str] = {}

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tensorlint.diagnostics import Applicability, Finding, UnreadableError
 from tensorlint.engine import baseline
-from tensorlint.engine.cache import CacheEntry
-from tensorlint.engine.check import Checked, Options, check_file, unreadable
+from tensorlint.engine.check import Options, check_file
 from tensorlint.engine.document import load, read_bytes
 from tensorlint.engine.fixes import Version, fix_all
-
-if TYPE_CHECKING:
-    from tensorlint.project.store import IRStore
+from tensorlint.engine.running import unreadable
+from tensorlint.engine.workspace import NotCachedError, Workspace
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Task:
     options: Options
     cache_folder: Path | None = None
     data: bytes | None = None  # standard input's; otherwise the file is read
-    accepted: tuple[baseline.Entry, ...] = ()
+    accepted: Mapping[str, Sequence[baseline.Entry]] = field(default_factory=dict)  # by real path
     fix: Applicability | None = None  # the riskiest fixes to apply
     record: bool = False  # whether a baseline is to be written
     gaps: bool = False  # whether to list the calls that are not followed
@@ -54,15 +52,11 @@ class Report:
     change: Change | None = None  # nothing is written yet
 
 
-class _NotCachedError(Exception):
-    pass
-
-
 class Runner:
     """Runs tasks, and keeps what the files of one process share."""
 
     def __init__(self) -> None:
-        self._stores: dict[Path | None, IRStore] = {}
+        self._workspaces: dict[Path | None, Workspace] = {}
         self._has_analysed = False
 
     def run(self, task: Task) -> Report:
@@ -84,29 +78,35 @@ class Runner:
 
     def _report(self, task: Task, *, analyse: bool) -> Report:
         report = Report(task.path)
+        workspace = self._workspace(task.cache_folder)
+        workspace.only_cached = not analyse
+        workspace.files_used.clear()
         try:
             data = read_bytes(task.path) if task.data is None else task.data
         except UnreadableError as error:
             version = _unreadable(task, b"", error)
         else:
-            version = self._check(task, data, report, analyse)
+            version = _check(task, data, workspace, report, is_saved=task.data is None)
         if task.fix is not None and version.findings:
             if not analyse and any(finding.fix for finding in version.findings):
-                raise _NotCachedError
+                raise NotCachedError
             original = version
-            version, report.fixed, report.errors = fix_all(
+            version, report.fixed, faults = fix_all(
                 original,
-                lambda changed: self._check(task, changed, report, analyse),
+                lambda changed: _check(task, changed, workspace, report, is_saved=False),
                 unsafe=task.fix == "unsafe",
             )
+            report.errors += faults
             if report.fixed:
                 report.change = Change(original.data, version.data)
+        if task.fix is not None:
+            report.imports = frozenset(map(os.path.realpath, workspace.files_used))
         document = version.document
         report.baselined = len(version.baselined)
         if task.gaps and document is not None and version.readable:
             from tensorlint.engine.gaps import gaps_in
 
-            report.gaps = gaps_in(document, self._store(task.cache_folder))
+            report.gaps = gaps_in(document, workspace.store)
         if task.record:
             report.entries = baseline.entries_of(version.findings, document)
         for finding in version.findings:
@@ -116,35 +116,11 @@ class Runner:
                 report.quoted[placed.cell, placed.span.line] = document.line(finding.span.line)
         return report
 
-    def _check(self, task: Task, data: bytes, report: Report, analyse: bool) -> Version:
-        entry = checked = document = None
-        if task.cache_folder is not None and task.data is None:
-            entry = CacheEntry(task.cache_folder, task.path, data, task.options)
-            checked = entry.load()
-        if checked is None and not analyse:
-            raise _NotCachedError
-        if checked is None or checked.findings or task.gaps:
-            try:
-                document = load(task.path, data)
-            except UnreadableError as error:
-                return _unreadable(task, data, error)
-        if checked is None:
-            assert document is not None
-            checked = check_file(document, task.options, self._store(task.cache_folder))
-            if entry is not None:
-                entry.save(checked)
-        if task.fix is not None:
-            report.imports |= _files_read(checked)
-        new, accepted = baseline.partition(checked.findings, document, task.accepted)
-        return Version(data, document, new, accepted, checked.readable, checked.broken_cells)
-
-    def _store(self, cache_folder: Path | None) -> IRStore:
-        from tensorlint.project.store import IRStore
-
-        if cache_folder not in self._stores:
+    def _workspace(self, cache_folder: Path | None) -> Workspace:
+        if cache_folder not in self._workspaces:
             # One at a time bounds the memory; a project's files come together.
-            self._stores = {cache_folder: IRStore(cache_folder)}
-        return self._stores[cache_folder]
+            self._workspaces = {cache_folder: Workspace(cache_folder)}
+        return self._workspaces[cache_folder]
 
     @contextmanager
     def _collector_paused(self) -> Iterator[None]:
@@ -171,10 +147,36 @@ def describe_fault(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
+def _check(
+    task: Task, data: bytes, workspace: Workspace, report: Report, *, is_saved: bool
+) -> Version:
+    try:
+        document = load(task.path, data)
+    except UnreadableError as error:
+        return _unreadable(task, data, error)
+    view = workspace if is_saved else workspace.editing(document)
+    checked = check_file(document, task.options, view)
+    report.errors = [describe_failure(*failure) for failure in checked.failures]
+    new, accepted = baseline.partition(checked.findings, document, _accepted(task, task.path))
+    for finding in new.copy() if task.accepted else ():
+        if any(
+            baseline.accepts_at_call(finding, line, view.document(path), _accepted(task, path))
+            for path, line in checked.calls.get(finding, ())
+        ):
+            new.remove(finding)
+            accepted.append(finding)
+    return Version(data, document, new, accepted, checked.readable, checked.broken_cells)
+
+
+def describe_failure(caller: str, error: Exception) -> str:
+    return f"its caller {os.path.basename(caller)} was not run: {describe_fault(error)}"
+
+
+def _accepted(task: Task, path: str) -> Sequence[baseline.Entry]:
+    return task.accepted.get(os.path.realpath(path), ()) if task.accepted else ()
+
+
 def _unreadable(task: Task, data: bytes, error: UnreadableError) -> Version:
     findings = unreadable(task.path, error, task.options)
-    return Version(data, None, *baseline.partition(findings, None, task.accepted), readable=False)
-
-
-def _files_read(checked: Checked) -> set[str]:
-    return {os.path.realpath(path) for path, found in checked.dependencies.items() if found}
+    new, accepted = baseline.partition(findings, None, _accepted(task, task.path))
+    return Version(data, None, new, accepted, readable=False)

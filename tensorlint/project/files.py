@@ -19,6 +19,10 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def text_digest(text: str) -> str:
+    return digest(text.encode(errors="surrogatepass"))
+
+
 def atomic_write(
     path: str | os.PathLike[str], data: bytes, *, follow_symlinks: bool = True
 ) -> None:

@@ -14,18 +14,19 @@ from tensorlint.syntax.limits import MAX_BYTES
 
 _PRESENT = "present"
 _DENIED = "denied"
-_TIMESTAMP_RESOLUTION = 2  # seconds, on the coarsest file systems
+TIMESTAMP_RESOLUTION = 2  # seconds, on the coarsest file systems
 
 
 class Lookups:
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Mapping[str, str] | None = None) -> None:
+        self._unsaved = unsaved or {}  # texts that stand for their files
         # A digest for a file that was read, None for a path that was not there, and a word for
         # one that was only seen or could not be opened. A folder's path ends with a separator.
         self.answers: dict[str, str | None] = {}
 
     def is_file(self, path: str) -> bool:
         if path not in self.answers:
-            self.answers[path] = _PRESENT if _exists(path) else None
+            self.answers[path] = _PRESENT if path in self._unsaved or _exists(path) else None
         return self.answers[path] is not None
 
     def is_folder(self, path: str) -> bool:
@@ -33,9 +34,12 @@ class Lookups:
 
     def read(self, path: str) -> str | None:
         """The text of a file that `is_file` has found, if it can be read."""
+        if path in self._unsaved:
+            self.answers[path] = _PRESENT
+            return self._unsaved[path]
         try:
             status = os.stat(path)
-            if time.time() - status.st_mtime < _TIMESTAMP_RESOLUTION:
+            if time.time() - status.st_mtime < TIMESTAMP_RESOLUTION:
                 answer, text = _read(path)  # it could change again without a new timestamp
             else:
                 version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

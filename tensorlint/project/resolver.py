@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from tensorlint.diagnostics import UnreadableError
 from tensorlint.ir import Source
@@ -20,9 +21,9 @@ _STANDARD_INPUT = ("", "-", "stdin", "<stdin>")
 class Project:
     """The modules that one checked file reaches. Those it finds have absolute paths."""
 
-    def __init__(self, store: IRStore) -> None:
-        self._store = store
-        self._lookups = Lookups()
+    def __init__(self, store: IRStore, unsaved: Mapping[str, str] | None = None) -> None:
+        self.store = store
+        self._lookups = Lookups(unsaved)
         self.dependencies = self._lookups.answers
         self._sources: dict[str, Source | None] = {}
         self._paths: dict[Source, str] = {}
@@ -120,7 +121,7 @@ class Project:
     def _read(self, path: str) -> Source | None:
         text = self._lookups.read(path)
         try:
-            return None if text is None else self._store.source(path, text)
+            return None if text is None else self.store.source(path, text)
         except UnreadableError:
             return None
 

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from tensorlint import ir
 from tensorlint.project.lookups import Lookups
@@ -23,6 +24,36 @@ _INSTALLED = ("site-packages", "dist-packages")
 _ANCESTORS_WITHOUT_PROJECT = 2
 
 
+class Extent(NamedTuple):
+    """Where the callers of a folder's files are looked for."""
+
+    root: str
+    has_folders: bool = True
+
+
+def extent_of(folder: str) -> Extent:
+    """The project or, where nothing marks one, as much as plainly belongs together."""
+    roots = Roots(os.path.join(folder, "__init__.py"), (), Lookups())
+    *inner, outermost = roots.ancestors() or [folder]
+    if roots.is_project(outermost):
+        return Extent(outermost)
+    root = folder
+    for parent in (*inner, outermost)[1:]:
+        name = os.path.basename(root)
+        is_part = roots.is_package(root) or name == "src" or _has_modules(parent)
+        if not is_part or not name.isidentifier() or _is_shared(parent):
+            break
+        root = parent
+    return Extent(root, not _is_shared(root) and os.path.dirname(root) != root)
+
+
+def _has_modules(folder: str) -> bool:
+    try:
+        return any(name.endswith((".py", ".ipynb")) for name in os.listdir(folder))
+    except OSError:
+        return False
+
+
 class Roots:
     def __init__(self, path: str, body: ir.Block, lookups: Lookups) -> None:
         self._path = path
@@ -32,7 +63,7 @@ class Roots:
         self._package_root = self._folder
         self._top_package: str | None = None
         for folder in _upwards(self._folder):
-            if not self._is_package(folder):
+            if not self.is_package(folder):
                 break
             self._package_root, self._top_package = os.path.split(folder)
 
@@ -56,7 +87,7 @@ class Roots:
         if self._is_script:
             roots.append(self._folder)
         for folder in self.ancestors():
-            if not self._is_package(folder) or self._is_project(folder):
+            if not self.is_package(folder) or self.is_project(folder):
                 roots.append(folder)
                 if self._lookups.is_folder(layout := os.path.join(folder, "src")):
                     roots.append(layout)
@@ -84,19 +115,19 @@ class Roots:
             if folder.endswith(_INSTALLED):
                 return folders
             folders.append(folder)
-            if self._is_project(folder):
+            if self.is_project(folder):
                 return folders
         # An unpacked archive has no mark. Its root is near, and is no folder that everyone uses.
         own = len([folder for folder in folders if len(folder) >= len(self._package_root)])
         above = folders[own : own + _ANCESTORS_WITHOUT_PROJECT]
         return folders[:own] + [folder for folder in above if not _is_shared(folder)]
 
-    def _is_package(self, folder: str) -> bool:
+    def is_package(self, folder: str) -> bool:
         return self._lookups.is_file(os.path.join(folder, "__init__.py"))
 
-    def _is_project(self, folder: str) -> bool:
+    def is_project(self, folder: str) -> bool:
         marks = [".git" + os.sep, ".git", ".hg" + os.sep, "pyproject.toml"]
-        if not self._is_package(folder):  # inside one, these build an extension
+        if not self.is_package(folder):  # inside one, these build an extension
             marks += ["setup.py", "setup.cfg"]
         return any(self._lookups.is_file(os.path.join(folder, mark)) for mark in marks)
 

@@ -7,7 +7,11 @@ import textwrap
 from pathlib import Path
 
 from tensorlint.engine.analysis import analyse
+from tensorlint.engine.check import Options, check_file
+from tensorlint.engine.document import Document
+from tensorlint.engine.gathering import distinct
 from tensorlint.engine.notes import assigned_values, describe
+from tensorlint.engine.workspace import Workspace
 from tensorlint.interpreter.entries import interpret
 from tensorlint.project.resolver import Project, forget
 from tensorlint.project.store import IRStore
@@ -24,8 +28,11 @@ sys.setrecursionlimit(10_000)  # as `check_file` does
 
 def findings_of(text, path="-", codes=TENSOR_CODES):
     forget()
-    store = IRStore(None)
-    return analyse(store.source(str(path), text), Project(store), codes, None)
+    workspace, document = Workspace(None), Document(str(path), text)
+    if path == "-":  # it has no callers, and its comments are not read
+        found = analyse(workspace.store.source(path, text), workspace.project(), codes, None)
+        return [ways[0].finding for ways in distinct(found)]
+    return check_file(document, Options(codes, None), workspace.editing(document)).findings
 
 
 def review_of(text, path="-"):

@@ -94,13 +94,12 @@ def test_imported_code_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_script_reports_a_helpers_fault_only_if_the_helper_alone_does_not_show_it(tmp_path):
+def test_a_script_shows_a_helpers_fault_that_needs_real_arguments(tmp_path):
+    helper = {"helper.py": "def flat(x):\n    return x[:, 0].view(-1)\n"}
+    assert check(tmp_path, helper, "helper.py") == []
     script = "import torch\nfrom helper import flat\nflat(torch.ones(2, 3, 4))\n"
-    shows_alone = {"helper.py": "def flat(x):\n    return x.transpose(0, 1).view(-1)\n"}
-    assert check(tmp_path, {**shows_alone, "main.py": script}) == []
-    needs_the_rank = {"helper.py": "def flat(x):\n    return x[:, 0].view(-1)\n"}
-    assert [f.code for f in check(tmp_path, {**needs_the_rank, "main.py": script})] == ["TNS101"]
-    assert check(tmp_path, needs_the_rank, "helper.py") == []
+    assert check(tmp_path, {**helper, "main.py": script}) == []
+    assert [f.code for f in check(tmp_path, helper, "helper.py")] == ["TNS101"]
 
 
 def test_an_undecided_condition_in_imported_code_may_keep_the_arguments_from_an_op(tmp_path):

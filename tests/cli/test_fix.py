@@ -86,10 +86,12 @@ def test_a_faulty_fix_is_left_out_and_the_others_are_applied(check, monkeypatch,
     real = analysis.analyse
 
     def spoil(finding):
+        if finding.code != "TNS301":
+            return finding
         return replace(finding, fix=Fix("safe", "spoil", (Edit(Span(2, 1, 2, 1), content),)))
 
     def spoiled(*arguments):
-        return [spoil(f) if f.code == "TNS301" else f for f in real(*arguments)]
+        return [found._replace(finding=spoil(found.finding)) for found in real(*arguments)]
 
     monkeypatch.setattr(analysis, "analyse", spoiled)
     write({"a.py": WRAPS + BAD})

@@ -35,6 +35,13 @@ class Review:
         for event in (*events, *references):
             self._by_type[type(event)].append(event)
 
+    def seen_from(self, source: Source) -> Review:
+        """The same run, for building a fix in a file that it called."""
+        if source not in self._memos:
+            self._memos[source] = Review(source, self.events, self.torch_version)
+        review: Review = self._memos[source]
+        return review
+
     def of(self, event_type: type[_Event]) -> list[_Event]:
         return self._by_type[event_type]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -10,6 +11,14 @@ from tensorlint.rules._core.review import Review
 
 Check = Callable[[Any, Review], Iterable[Report]]
 _Event = TypeVar("_Event")
+
+
+class Shown(enum.IntFlag):
+    """What a caller's run can show of an op's operands."""
+
+    NOTHING = 0
+    NO_GRAD = 1
+    HOST = 2
 
 
 class Rule:
@@ -24,6 +33,8 @@ class Rule:
         guard: bool = False,
         fixable: bool = False,
         on_paths: bool = False,
+        unless: Shown = Shown.NOTHING,
+        is_risk: bool = False,
     ) -> None:
         self.code = code
         self.name = name
@@ -34,6 +45,8 @@ class Rule:
         self.guard = guard
         self.fixable = fixable
         self.on_paths = on_paths  # it also reads ops that succeed, as they run on single paths
+        self.unless = unless  # a warning is dropped if every caller shows all of this
+        self.is_risk = is_risk  # it gives way to a fault that a caller shows at the same place
         self.page = ""  # Markdown: the docstring of the rule's module
         self.checks: list[tuple[type, tuple[str, ...], Check]] = []
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tensorlint.facts import shapes
-from tensorlint.facts.lineage import JOIN, Origin
+from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Value
 from tensorlint.rules._core.review import values_in
@@ -67,6 +67,10 @@ def chain(tensor: Tensor, holds: Callable[[Tensor], object]) -> list[Tensor]:
             origin.chains = {**(origin.chains or {}), (test, found[index]): ends}
     del found[_END_OF_CHAIN:-_END_OF_CHAIN]
     return found[::-1]
+
+
+def made_at(tensors: Iterable[Tensor]) -> list[Site]:
+    return [tensor.origin.site for tensor in tensors if tensor.origin is not None]
 
 
 def has_unnamed_extent(tensor: Tensor) -> bool:

@@ -33,17 +33,17 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._queries.failures import (
     evidence_of,
     failure_report,
     is_chosen_by_device,
     is_placeholder,
 )
-from tensorlint.rules._queries.lineage import chain
+from tensorlint.rules._queries.lineage import chain, made_at
 from tensorlint.rules._queries.trails import device_trail, subject
 
-RULE = Rule("TNS205", "device-mismatch", guard=True, fixable=True)
+RULE = Rule("TNS205", "device-mismatch", guard=True, fixable=True, unless=Shown.HOST)
 
 
 @RULE.on(Failed)
@@ -74,6 +74,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     )._replace(
         mistake=Mistake("device", history[0].origin),
         follows_from=[Mistake("device", link.origin) for link in history],
+        # Weights that are left behind are the mistake of whoever moved the input.
+        operands_from=made_at([remote if history[0].is_parameter else history[0]]),
     )
 
 

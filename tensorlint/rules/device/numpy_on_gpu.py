@@ -26,13 +26,13 @@ from collections.abc import Iterator
 from tensorlint.events import Failed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.failures import evidence_of, failure_report, is_chosen_by_device
 from tensorlint.rules._queries.trails import device_trail
 from tensorlint.rules.device._conversions import conversion, unconvertible
 
-RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True)
+RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True, unless=Shown.HOST)
 
 
 @RULE.on(Failed)

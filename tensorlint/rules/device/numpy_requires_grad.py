@@ -30,14 +30,14 @@ from tensorlint.events import Failed
 from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.failures import evidence_of, failure_report
 from tensorlint.rules._queries.gradients import reaches_loss
 from tensorlint.rules._queries.trails import grad_trail
 from tensorlint.rules.device._conversions import conversion, unconvertible
 
-RULE = Rule("TNS201", "numpy-requires-grad", guard=True, fixable=True)
+RULE = Rule("TNS201", "numpy-requires-grad", guard=True, fixable=True, unless=Shown.NO_GRAD)
 
 
 @RULE.on(Failed)

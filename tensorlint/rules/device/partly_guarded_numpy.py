@@ -20,11 +20,18 @@ from collections.abc import Iterator
 from tensorlint.events import Applied
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules.device._conversions import guards
 
-RULE = Rule("TNS207", "partly-guarded-numpy", opt_in=True, fixable=True)
+RULE = Rule(
+    "TNS207",
+    "partly-guarded-numpy",
+    opt_in=True,
+    fixable=True,
+    unless=Shown.HOST | Shown.NO_GRAD,
+    is_risk=True,
+)
 
 
 @RULE.on(Applied, "numpy")

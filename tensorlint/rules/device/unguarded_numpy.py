@@ -31,13 +31,20 @@ from tensorlint.facts.values import Value
 from tensorlint.mentions import last_name
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._fixes.remedies import before_numpy
 from tensorlint.rules._queries.lineage import ancestors, is_outside_torch
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules.device._conversions import guards
 
-RULE = Rule("TNS203", "unguarded-numpy", fixable=True, has_extras=True)
+RULE = Rule(
+    "TNS203",
+    "unguarded-numpy",
+    fixable=True,
+    has_extras=True,
+    unless=Shown.HOST | Shown.NO_GRAD,
+    is_risk=True,
+)
 
 
 @RULE.on(Applied, "numpy")

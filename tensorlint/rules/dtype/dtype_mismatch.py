@@ -34,7 +34,7 @@ from tensorlint.rules._queries.failures import (
     failure_report,
     is_guarded,
 )
-from tensorlint.rules._queries.lineage import chain, is_outside_torch
+from tensorlint.rules._queries.lineage import chain, is_outside_torch, made_at
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS303", "dtype-mismatch", guard=True)
@@ -62,7 +62,10 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         "cast it to the dtype that the op needs",
         evidence=evidence,
         trail=[step for operand in operands[:2] for step in dtype_trail(operand)],
-    )._replace(follows_from=[each for operand in operands for each in dtype_mistakes(operand)])
+    )._replace(
+        follows_from=[each for operand in operands for each in dtype_mistakes(operand)],
+        operands_from=made_at(_root(each) for each in operands if not each.is_parameter),
+    )
 
 
 def _root(operand: Tensor) -> Tensor:

@@ -27,14 +27,14 @@ from tensorlint import ir
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import FLOAT32, FLOAT64
 from tensorlint.facts.failure import Fault
-from tensorlint.facts.lineage import COLLATE
+from tensorlint.facts.lineage import COLLATE, Site
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import dtype_mistakes, evidence_of, failure_report
-from tensorlint.rules._queries.lineage import chain, is_outside_torch
+from tensorlint.rules._queries.lineage import chain, is_outside_torch, made_at
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS302", "float64-into-model", guard=True, fixable=True)
@@ -63,7 +63,19 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         evidence=evidence_of(event, Assumed.DTYPE),
         trail=dtype_trail(tensor),
         remedy=_remedy(event, tensor, entered, review) if wanted is FLOAT32 else None,
-    )._replace(mistake=Mistake("dtype", tensor.origin), follows_from=dtype_mistakes(tensor))
+    )._replace(
+        mistake=Mistake("dtype", tensor.origin),
+        follows_from=dtype_mistakes(tensor),
+        operands_from=made_at([entered]),
+        written_at=_asked_for(history),
+    )
+
+
+def _asked_for(history: list[Tensor]) -> Site | None:
+    """A cast such as `.astype(float)`. Float64 that nobody asked for may suit other uses."""
+    made = history[0].origin
+    is_cast = made is not None and (made.op == "cast" or made.name.endswith(".astype"))
+    return made.site if made is not None and is_cast else None
 
 
 def _remedy(event: Failed, tensor: Tensor, entered: Tensor, review: Review) -> Remedy | None:

@@ -25,7 +25,7 @@ from itertools import islice
 from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault, TooFewAxes
-from tensorlint.facts.lineage import Origin
+from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.sizes import Symbolic
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Unknown
@@ -33,7 +33,7 @@ from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import evidence_of, is_guarded, is_placeholder
-from tensorlint.rules._queries.lineage import ancestors, chain
+from tensorlint.rules._queries.lineage import ancestors, chain, made_at
 from tensorlint.rules._queries.trails import shape_trail, subject
 
 RULE = Rule("TNS501", "shape-mismatch", guard=True)
@@ -71,7 +71,20 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         [step for operand in operands[:2] for step in shape_trail(operand)],
         evidence=[*evidence_of(event, Assumed.SHAPE), *filter(None, sizes)],
         follows_from=[Mistake("shape", origin) for origin in past],
+        operands_from=_given_shapes(event),
     )
+
+
+def _given_shapes(event: Failed) -> list[Site]:
+    """Empty where the op spells out sizes, or has a layer's, which are as likely to be wrong."""
+    has_sizes = event.layer is not None or event.key in ("view", "reshape")
+    if has_sizes and not isinstance(event.failure, TooFewAxes):
+        return []
+    return made_at(_first_so_shaped(operand) for operand in event.failure.operands)
+
+
+def _first_so_shaped(tensor: Tensor) -> Tensor:
+    return chain(tensor, lambda other: other.shape == tensor.shape)[0]
 
 
 def _failures(review: Review) -> set[Origin | None]:

@@ -40,12 +40,12 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.mentions import last_name, names_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, evaluation_calls
 
-RULE = Rule("TNS704", "evaluation-builds-graph")
+RULE = Rule("TNS704", "evaluation-builds-graph", unless=Shown.NO_GRAD)
 
 
 @RULE.on(Called, MODULE_CALL)

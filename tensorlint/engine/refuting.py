@@ -1,0 +1,80 @@
+"""Dropping a warning that rests on what callers might do, when all of them are seen not to."""
+
+from __future__ import annotations
+
+import re
+
+from tensorlint import conventions
+from tensorlint.engine.document import Document
+from tensorlint.engine.results import Found, Options, Premise, Use, Uses
+from tensorlint.engine.workspace import Analysis, Workspace
+from tensorlint.project.resolver import Project
+
+_MOST_USERS = 8  # a name that more files use has uses of every kind
+_DEEPEST = 2  # functions between a caller that shows the facts and the one in question
+
+
+def _uses(document: Document, project: Project, options: Options) -> Uses:
+    from tensorlint.engine.uses import uses_in
+
+    return uses_in(document, project)
+
+
+_USES = Analysis("uses", _uses, from_json=lambda stored: Uses(*stored))
+
+
+def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) -> bool:
+    """`path` is the file whose run found it."""
+    premise = found.premise
+    return premise is not None and _Inquiry(premise, options, workspace).clears(
+        path, premise.functions
+    )
+
+
+class _Inquiry:
+    def __init__(self, premise: Premise, options: Options, workspace: Workspace) -> None:
+        self._premise = premise
+        self._options = options._replace(codes=frozenset())
+        self._workspace = workspace
+
+    def clears(self, path: str, functions: tuple[str, ...]) -> bool:
+        """Whether `functions[0]` is used, and only ever in ways that show the opposite."""
+        users = self._users(path, functions[0])
+        if not users or len(functions) > len(self._premise.functions) + _DEEPEST:
+            return False
+        is_used = False
+        for user in (*users, path):
+            for entry, shown in self._uses_by(user, path, functions):
+                is_used = True
+                if shown & self._premise.unless != self._premise.unless:
+                    # Its own callers may be where `no_grad` is entered, or the data is made.
+                    if not entry or not self.clears(user, (entry, *functions)):
+                        return False
+        return is_used
+
+    def _uses_by(self, user: str, path: str, functions: tuple[str, ...]) -> list[Use]:
+        uses = self._workspace.result(_USES, user, self._options)
+        unfollowed = [use for name in functions for use in uses.unfollowed.get(name, ())]
+        if user == path:
+            return [use for use in unfollowed if use[0] != functions[0]]
+        followed = uses.ops.get(self._premise.op, [])
+        is_class = re.search(rf"\bclass {functions[0]}\b", self._workspace.document(path).text)
+        if is_class and not followed and self._workspace.importers(path).outlines[user].has_code:
+            return [("", 0)]  # it may hand a module to code that calls it under any name
+        return unfollowed + followed
+
+    def _users(self, path: str, name: str) -> list[str]:
+        """The files that use the name. What a test passes says nothing of real use."""
+        importers = self._workspace.importers(path)
+        if path not in importers.outlines:
+            return []
+        spelled = re.escape(name)
+        word = re.compile(rf"{spelled}\b(?<!\w{spelled})(?<!def {spelled})")
+        users = []
+        for other in importers.outlines:
+            if other != path and not conventions.is_among_tests(other, path):
+                if word.search(self._workspace.document(other).text):
+                    users.append(other)
+                    if len(users) > _MOST_USERS:
+                        return []
+        return users
