@@ -99,9 +99,10 @@ def peak(values: torch.Tensor) -> Measure:
 
 def rough_peak(values: torch.Tensor) -> Measure:
     """As `peak`, but may give 0 for ordinary values: a sum is three times cheaper on the CPU."""
-    if values.is_cpu and values.dtype is not torch.float16 and abs(values.sum().item()) < 1e30:
-        return 0.0
-    return peak(values)
+    with torch._C._DisableTorchDispatch():  # a rehearsal's mode would cost more than the probe
+        if values.is_cpu and values.dtype is not torch.float16 and abs(values.sum().item()) < 1e30:
+            return 0.0
+        return peak(values)
 
 
 def pieces(values: torch.Tensor) -> Iterator[torch.Tensor]:

@@ -34,7 +34,7 @@ def run(op: Any, traits: Traits, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if traits.name in _WRITTEN_OUT:
         return _WRITTEN_OUT[traits.name](*args, **kwargs)
     try:
-        return op(*args, **kwargs)
+        return op._op(*args, **kwargs)
     except RuntimeError as error:
         operands = tensors_among(args)
         if "from the 'CPU' backend" in str(error) and traits.has_cuda_kernel:

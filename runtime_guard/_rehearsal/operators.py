@@ -55,7 +55,7 @@ class Operators(TorchDispatchMode):  # type: ignore[no-untyped-call]
                 with self:
                     return op._op_dk(_COMPOSITE, *args, **kwargs)
             if traits.is_view and args[0].layout is torch.strided:  # a sparse "view" may copy
-                return op(*args, **kwargs)
+                return op._op(*args, **kwargs)
             if traits.name == "convolution" and C._is_tracing():  # recorded only from inside
                 with C._SetExcludeDispatchKeyGuard(C._parse_dispatch_key("Tracer"), False):
                     return _run(op, traits, args, kwargs)

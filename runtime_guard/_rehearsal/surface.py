@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._device import _device_constructors
 
+from runtime_guard._core.values import is_wrapper
 from runtime_guard._hooks import stack
 from runtime_guard._rehearsal import machine, moves, randomness, refusals, steps
 from runtime_guard._rehearsal.handlers import HANDLERS
@@ -33,6 +34,11 @@ _MAY_ALIAS = (torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, *_MAY_ALIAS)
 _OPS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 _CPU_AUTOCAST = C.DispatchKeySet(C.DispatchKey.AutocastCPU)
+# These make no storage and mix no devices, so the dispatch mode, which is slow, need not see them.
+_READS = frozenset(
+    getattr(Tensor, name)
+    for name in "item view transpose t permute expand squeeze unsqueeze detach".split()  # noqa: SIM905
+)
 _ASKS = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
 
 
@@ -51,6 +57,12 @@ class Surface(TorchFunctionMode):
             return NotImplemented  # the subclass goes first, and its own calls come back here
         if steps.progress.is_overdue:
             steps.stop_for_time()
+        if func in _READS and C._len_torch_dispatch_stack() == 1:
+            with truthful():
+                is_dense = args[0].layout is torch.strided and not is_wrapper(args[0])
+            if is_dense:
+                with C._DisableTorchDispatch():
+                    return func(*args, **kwargs or {})
         handler = HANDLERS.get(func)
         if handler is not None:
             with truthful():
