@@ -77,6 +77,9 @@ class State(Machine):
     def admits_work(self) -> bool:
         return self.budget.admits_object()
 
+    def variable(self, name: str) -> Value | None:
+        return self.frame.scope.vars.get(name)
+
     def site(self, node: ir.Node) -> Site:
         frame = self.frame
         # Twice as fast as the generated constructor, and this is the hottest allocation.

@@ -22,6 +22,7 @@ MODULE_DICT = "torch.nn.ModuleDict"
 WRAPPER = "torch.nn.DataParallel"
 DISTRIBUTED = "torch.nn.parallel.DistributedDataParallel"
 LIGHTNING = "lightning.LightningModule"
+HYPERPARAMETERS = "lightning.<hparams>"
 OPTIMIZER = "torch.optim.Optimizer"
 SCALER = "torch.amp.GradScaler"
 AUTOGRAD_FUNCTION = "torch.autograd.Function"
@@ -60,6 +61,7 @@ _ANCESTRY = {
     LIGHTNING: (LIGHTNING, MODULE),
     "torch.cuda.amp.GradScaler": (SCALER,),
     "torch.GradScaler": (SCALER,),
+    HYPERPARAMETERS: (HYPERPARAMETERS,),
     COMPOSE: (COMPOSE,),
     AUTOGRAD_FUNCTION: (AUTOGRAD_FUNCTION,),
 }

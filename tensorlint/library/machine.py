@@ -49,6 +49,9 @@ class Machine(Protocol):
     def admits_work(self) -> bool:
         """Counts one step of a model that calls itself."""
 
+    def variable(self, name: str) -> Value | None:
+        """A local variable of the function that is running."""
+
     def call(self, callee: Value, arguments: Arguments, site: Site) -> Value: ...
 
     def call_method(

@@ -26,6 +26,7 @@ from tensorlint.facts.values import (
 from tensorlint.interpreter.state import State
 from tensorlint.library import training, training_state, weights
 from tensorlint.library.configuration import texts
+from tensorlint.library.frameworks import lightning
 from tensorlint.library.frameworks.tokenizers import encoded
 from tensorlint.library.rows import contents, traced_values, unknown_result
 from tensorlint.library.summaries import summarised_result
@@ -72,6 +73,8 @@ def _is_class(name: str) -> bool:
 
 def reveal_model(vm: State, value: Unknown | Tensor, site: Site) -> Instance:
     device = value.presumed.device if isinstance(value, Unknown) else None
+    if isinstance(value, Unknown) and device is None:
+        device = lightning.device_of_part(vm.context.module, value)
     model = weights.unseen_model(vm, site, device if device and not device.is_cpu else None)
     model.is_generic = isinstance(value, Unknown) and value.role is Role.ARGUMENT
     if isinstance(value, Tensor):  # it was moved or cast before it showed itself to be a module

@@ -6,18 +6,32 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from tensorlint.events import Called, Returned
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import ANY_GPU, CPU, Device
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
 from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import INITIALISED, Function, Instance
 from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import NONE, TRUE, Const, Dict, Scalar, Seq, Unknown, Value
+from tensorlint.facts.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Const,
+    Dict,
+    Scalar,
+    Seq,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.library import training, weights
-from tensorlint.library.classes import LIGHTNING
+from tensorlint.library.classes import HYPERPARAMETERS, LIGHTNING
 from tensorlint.library.containers import any_item
+from tensorlint.library.data import LOADER
 from tensorlint.library.frameworks import _placement
 from tensorlint.library.machine import (
     CONTRACTS,
@@ -26,9 +40,12 @@ from tensorlint.library.machine import (
     Summaries,
     first,
     methods,
+    new_object,
     properties,
     receiver,
 )
+from tensorlint.library.summaries import sketched
+from tensorlint.ops.call import as_tensor
 
 TRAINER = "lightning.Trainer"
 _PRECISION = "<precision>"  # a slot of a trainer, and of the module that it has run
@@ -47,7 +64,14 @@ for _stage in ("train", "validation", "test", "predict"):
     _CALLBACK_BATCH |= {f"on_{_stage}_batch_start": 2, f"on_{_stage}_batch_end": 3}
 _BEFORE_TRANSFER = ("on_before_batch_transfer", "transfer_batch_to_device")
 _BEFORE_PLACING = ("prepare_data", "setup", "configure_model")
-_PREPARES = (*_BEFORE_TRANSFER, "on_after_batch_transfer", "configure_model", "on_fit_start")
+_CHANGE_BATCH = (*_BEFORE_TRANSFER, "on_after_batch_transfer")
+_EPOCH_ENDS = {
+    "on_train_epoch_end": "training_step",
+    "on_validation_epoch_end": "validation_step",
+    "on_test_epoch_end": "test_step",
+    # Before version 2 these got the steps' results.
+    **{step.replace("_step", "_epoch_end"): step for step in STEPS[:3]},
+}
 _OFF_DEVICE = ("on_fit_end", "on_load_checkpoint", "on_exception")
 
 _BATCH = Sketch(Evidence(Basis.FRAMEWORK, "Lightning has moved the batch to a GPU"), device=ANY_GPU)
@@ -102,10 +126,21 @@ def _build_module(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @properties(LIGHTNING, "device")
 def _device(vm: Machine, arguments: Arguments, site: Site) -> Value:
     """It is the CPU until the trainer moves the module, so all through `__init__`."""
-    module = receiver(arguments)
+    return _device_of(receiver(arguments)) or Unknown("`device` is not known", name="device")
+
+
+def _device_of(module: Instance) -> Device | None:
     place = module.get(_PLACE)
-    device = place.device if isinstance(place, Tensor) else weights.any_parameter(module).device
-    return device or Unknown("`device` is not set in sight", name="device")
+    return place.device if isinstance(place, Tensor) else weights.any_parameter(module).device
+
+
+def device_of_part(module: Instance | None, part: Unknown) -> Device | None:
+    """An unknown `self.net` moves with the module. Under Lightning no `DataParallel` wraps it."""
+    if module is None or module.library != LIGHTNING:
+        return None
+    held = (*(cell.value for cell in module.slots.values()), *module.unknowns.values())
+    is_part = any(value is not None and current(value) is part for value in held)
+    return _device_of(module) if is_part else None
 
 
 @methods(LIGHTNING, "manual_backward")
@@ -123,7 +158,25 @@ def all_gather(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return result if is_kept else _placement.placed(result, None, f"{LIGHTNING}.all_gather", site)
 
 
-for _name in ("log", "log_dict", "save_hyperparameters", "print"):
+@methods(LIGHTNING, "save_hyperparameters")
+def _save_hyperparameters(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    module, caller = receiver(arguments), vm.context.function
+    # Arguments choose what is saved, and those of a subclass's `__init__` take precedence.
+    if caller is not None and caller.owner is module.cls and len(arguments.positional) == 1:
+        names = [each.name for each in caller.node.parameters[1:] if "star" not in each.kind]
+        saved = new_object(vm, HYPERPARAMETERS, {name: vm.variable(name) for name in names})
+        vm.heap.store(module, "hparams", saved)
+    return NONE
+
+
+@methods(HYPERPARAMETERS, "update", "__setitem__")
+def _change_hyperparameters(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    for cell in receiver(arguments).slots.values():
+        vm.heap.write(cell, None)
+    return NONE
+
+
+for _name in ("log", "log_dict", "print"):
     MODELS[f"{LIGHTNING}.{_name}"] = training.keeps_facts
 
 
@@ -135,49 +188,51 @@ def _start_training(vm: Machine, module: Instance) -> None:
 
 
 class _Stage(NamedTuple):
+    name: str  # as in `on_train_start`
     step: str
-    hook: str  # that gives its loader
+    loader_hook: str
     position: int  # of the loader among the arguments
     keyword: str
 
 
 _STAGES = {
     "fit": (
-        _Stage("training_step", "train_dataloader", 2, "train_dataloaders"),
-        _Stage("validation_step", "val_dataloader", 3, "val_dataloaders"),
+        _Stage("train", "training_step", "train_dataloader", 2, "train_dataloaders"),
+        _Stage("validation", "validation_step", "val_dataloader", 3, "val_dataloaders"),
     ),
-    "validate": (_Stage("validation_step", "val_dataloader", 2, "dataloaders"),),
-    "test": (_Stage("test_step", "test_dataloader", 2, "dataloaders"),),
-    "predict": (_Stage("predict_step", "predict_dataloader", 2, "dataloaders"),),
+    "validate": (_Stage("validation", "validation_step", "val_dataloader", 2, "dataloaders"),),
+    "test": (_Stage("test", "test_step", "test_dataloader", 2, "dataloaders"),),
+    "predict": (_Stage("predict", "predict_step", "predict_dataloader", 2, "dataloaders"),),
 }
 
 
 def _run(vm: Machine, arguments: Arguments, site: Site, name: str) -> Value:
     trainer, module = receiver(arguments), arguments.get(1, "model")
-    result = Unknown(f"the result of `Trainer.{name}`")
+    result, caller = Unknown(f"the result of `Trainer.{name}`"), f"{TRAINER}.{name}"
     if not isinstance(module, Instance) or not module.is_module:
         return result
     device, precision = _placement.device_in(trainer), precision_of(trainer)
     data = arguments.get(None, "datamodule") or arguments.get(2)
-    for holder in dict.fromkeys((data, module)):
-        if isinstance(holder, Instance) and _defines(holder, "setup"):
-            vm.call_method(holder, "setup", Arguments((Scalar("str"),)), site)
+    owners = [holder for holder in dict.fromkeys((data, module)) if isinstance(holder, Instance)]
+    for owner in owners:
+        _call_hook(vm, owner, "setup", site, Scalar("str"))
+    _call_hook(vm, module, "configure_model", site)
     vm.heap.store(module, _PRECISION, trainer.get(_PRECISION) or NONE)
     vm.heap.store(module, _RUNS_ON, device or NONE)
-    weights.move(vm, module, site, f"{TRAINER}.{name}", device=device)
+    weights.move(vm, module, site, caller, device=device)
     if precision.casts:
-        weights.move(vm, module, site, f"{TRAINER}.{name}", dtype=precision.dtype)
-    # These hooks may change the module or the batch, so the steps are left to run by themselves.
-    owners = [holder for holder in (data, module) if isinstance(holder, Instance)]
-    if not any(_defines(owner, hook) for owner in owners for hook in _PREPARES):
-        for stage in _STAGES[name]:
-            loader = arguments.get(stage.position, stage.keyword)
-            maker = next((owner for owner in owners if _defines(owner, stage.hook)), None)
-            if maker is not None and loader in (None, maker):
-                loader = vm.call_method(maker, stage.hook, Arguments(), site)
-            if isinstance(loader, Instance) and _defines(module, stage.step):
-                _run_steps(vm, module, stage.step, loader, f"{TRAINER}.{name}", site)
-    weights.move(vm, module, site, f"{TRAINER}.{name}", device=CPU)
+        weights.move(vm, module, site, caller, dtype=precision.dtype)
+    if name == "fit":
+        _call_hook(vm, module, "on_fit_start", site)
+    for stage in _STAGES[name]:
+        loader = arguments.get(stage.position, stage.keyword)
+        maker = next((owner for owner in owners if _defines(owner, stage.loader_hook)), None)
+        if maker is not None and loader in (None, maker):
+            loader = vm.call_method(maker, stage.loader_hook, Arguments(), site)
+        # Where hooks change the batch, the step is left to run by itself.
+        if not any(_defines(owner, hook) for owner in owners for hook in _CHANGE_BATCH):
+            _run_stage(vm, module, stage, loader or Unknown("a loader"), caller, site)
+    weights.move(vm, module, site, caller, device=CPU)
     return result
 
 
@@ -185,37 +240,49 @@ def _defines(instance: Instance, name: str) -> bool:
     return instance.cls is not None and isinstance(instance.cls.member(name), Function)
 
 
-def _run_steps(
-    vm: Machine, module: Instance, name: str, loader: Instance, caller: str, site: Site
+def _call_hook(vm: Machine, owner: Instance, name: str, site: Site, *given: Value) -> None:
+    hook = owner.cls and owner.cls.member(name)
+    if isinstance(hook, Function) and len(hook.node.parameters) == len(given) + 1:
+        vm.call(hook, Arguments((owner, *given)), site)
+
+
+def _run_stage(
+    vm: Machine, module: Instance, stage: _Stage, loader: Value, caller: str, site: Site
 ) -> None:
-    step, precision = module.cls and module.cls.member(name), precision_of(module)
-    batch = any_item(vm.iterate(loader, site))
-    if not isinstance(step, Function) or not isinstance(batch, Tensor | Seq | Dict):
+    step, precision = module.cls and module.cls.member(stage.step), precision_of(module)
+    if not isinstance(step, Function):
         return
-    batch = _placement.placed(batch, weights.any_parameter(module).device, caller, site)
+    is_loader = isinstance(loader, Instance) and loader.library == LOADER
+    batch = any_item(vm.iterate(loader, site)) if is_loader else Unknown("an unseen loader's batch")
+    if isinstance(batch, Unknown) and step.scope.source is site.source:
+        return  # as an entry point of this file, it gets the facts of an ordinary argument
+    batch = _placement.placed(batch, _device_of(module), caller, site)
     if precision.casts:
         batch = _placement.cast(batch, precision.dtype)
     given = [module, batch, Scalar("int"), Scalar("int")]
     taken = Arguments(given[: len(step.node.parameters)])
-    trains = name == "training_step"
+    trains, context, modes, mark = stage.name == "train", vm.context, vm.modes, vm.heap.mark()
 
     def run() -> None:
+        outer, vm.modes = vm.modes, vm.modes._replace(**precision.modes)
         result = vm.call(step, taken, site)
+        vm.modes = outer
         if trains:
             training.returned_loss(vm, result, site)
 
-    context, modes = vm.context, vm.modes
-    vm.context, vm.modes = context._replace(module=module), modes._replace(**precision.modes)
+    vm.context = context._replace(module=module)
     if trains:
         _start_training(vm, module)
-        vm.repeat(run, loader, site)
     else:
-        mark = vm.heap.mark()
-        vm.modes = vm.modes._replace(grad=False)
+        vm.modes = modes._replace(grad=False)
         for member in weights.tree(module):
-            vm.heap.store(member, "training", Const(False))
-        vm.repeat(run, loader, site)
-        vm.heap.undo(mark)
+            vm.heap.store(member, "training", FALSE)
+    _call_hook(vm, module, f"on_{stage.name}_start", site)
+    _call_hook(vm, module, f"on_{stage.name}_epoch_start", site)
+    vm.repeat(run, loader, site)
+    _call_hook(vm, module, f"on_{stage.name}_epoch_end", site)
+    if not trains:
+        vm.heap.undo(mark)  # which restores each part's mode
     vm.context, vm.modes = context, modes
 
 
@@ -269,11 +336,50 @@ def _module_hook(
     # A module that moves its own batches may leave any part behind.
     is_moved = device is not CPU and not _defines(module, "transfer_batch_to_device")
     arguments: dict[str | int, Sketch] = {}
+    if (step := _EPOCH_ENDS.get(name)) is not None:
+        returned = _recall_step(vm, module, step, site)
+        arguments = {0: returned} if returned and not name.startswith("on_") else {}
     if name in _MODULE_BATCH and is_moved:
         arguments[_MODULE_BATCH[name]] = _BATCH
     if not arguments and not modes and name != "training_step":
         return None
     return Summary(arguments, modes=modes, returns_loss=name == "training_step")
+
+
+def _recall_step(vm: Machine, module: Instance, name: str, site: Site) -> Sketch | None:
+    """Fill the lists that a step has appended to, and give the list of its results."""
+    step = module.cls and module.cls.member(name)
+    why = Evidence(Basis.FRAMEWORK, f"this holds what `{name}` has put there")
+    appended: dict[str, list[Value]] = {}
+    results = []
+    for event in vm.events:
+        if event.context.entry is step and step is not None:
+            if isinstance(event, Returned):
+                results.append(event.value)
+            elif isinstance(event, Called) and event.name == "?.append":
+                target, *items = event.arguments.values()
+                appended.setdefault(getattr(target, "name", ""), []).extend(items)
+    for attribute, items in appended.items():
+        held = module.get(attribute)
+        if isinstance(held, Unknown) and (element := _sketch(join_all(items), why)):
+            vm.heap.store(module, attribute, sketched(held, Sketch(why, element=element), site))
+    # With several loaders the results are nested, and before version 2 `*_step_end` changed them.
+    is_plain = isinstance(step, Function) and len(step.node.parameters) <= 3
+    element = _sketch(join_all(results), why) if is_plain else None
+    return Sketch(why, element=element) if element and not _defines(module, f"{name}_end") else None
+
+
+def _sketch(value: Value | None, why: Evidence, depth: int = 0) -> Sketch | None:
+    """Only where it is: Lightning detaches some of what it keeps."""
+    if isinstance(value, Dict) and depth < 2:
+        found = {str(key): _sketch(entry, why, depth + 1) for key, entry in value.entries.items()}
+        return Sketch(why, entries={key: sketch for key, sketch in found.items() if sketch})
+    if isinstance(value, Seq) and value.items is not None and depth < 2:
+        return Sketch(why, items=tuple(_sketch(item, why, depth + 1) for item in value.items))
+    tensor = as_tensor(value)
+    if tensor is None or tensor.device is None or tensor.kind not in (Kind.TORCH, Kind.MAYBE):
+        return None
+    return Sketch(why, device=tensor.device.type)
 
 
 CONTRACTS.append(_Hooks())

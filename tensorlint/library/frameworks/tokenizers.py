@@ -30,7 +30,9 @@ def encoded(vm: Machine, arguments: Arguments, site: Site) -> Value | None:
     method = last_name(getattr(site.node, "func", None))
     if kind is None or "device" in arguments.keywords or method.startswith("post_process"):
         return None
-    if "Collator" in method or kept_facts(vm, arguments.values(), site).device is not None:
+    pictures = [arguments.keywords.get(key) for key in ("images", "videos")]
+    tensors = [value for value in arguments.values() if isinstance(value, Tensor | Seq)]
+    if "Collator" in method or kept_facts(vm, [*filter(None, pictures), *tensors], site).device:
         return None  # an image processor leaves tensors on the GPU that they come from
     if method == "encode":
         return _field(kind, INT64, (1, sizes.fresh("T")), site)

@@ -15,7 +15,7 @@ from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import FALSE, NONE, Const, Dict, Seq, Unknown, Value, tuple_of
+from tensorlint.facts.values import FALSE, NONE, Const, Dict, Scalar, Seq, Unknown, Value, tuple_of
 from tensorlint.library import modules, weights
 from tensorlint.library.classes import TRANSFORMER
 from tensorlint.library.frameworks import _placement, tokenizers
@@ -110,7 +110,7 @@ def _main_input(arguments: Arguments) -> tuple[str, Value] | None:
     return next(((key, newest(given[key])) for key in _MAIN_INPUTS if key in given), None)
 
 
-@methods(TRANSFORMER, "forward")
+@methods(TRANSFORMER, "forward", "get_image_features", "get_text_features")
 def _forward(vm: Machine, arguments: Arguments, site: Site) -> Value:
     model, given = receiver(arguments), arguments.without_first()
     key, head = _main_input(given) or ("", given.spread or NONE)
@@ -213,7 +213,9 @@ def _build_trainer(vm: Machine, arguments: Arguments, site: Site) -> Value:
     device = device or _placement.chosen_device("`Trainer`", site)
     if isinstance(model, Instance) and model.is_module:
         is_mapped = weights.any_parameter(model).device is None
-        weights.move(vm, model, site, TRAINER, device=None if is_mapped else device)
+        weights.move(vm, model, site, TRAINER, device=None if is_mapped else device, dtype=None)
+        for member in weights.tree(model):
+            vm.heap.store(member, "training", Scalar("bool"))
         vm.heap.store(trainer, "model", model)
     metrics = arguments.keywords.get("compute_metrics")
     # One with a second parameter is for `batch_eval_metrics`, and gets tensors.
@@ -245,6 +247,9 @@ class _Hooks(Summaries):
         self, vm: Machine, function: Function, instance: Instance | None
     ) -> Summary | None:
         name = function.node.name
+        bases = instance.cls.library_bases if instance and instance.cls else ()
+        if name.startswith("on_") and "transformers.TrainerCallback" in bases:
+            return Summary({"model": _MODEL})
         if name not in ("compute_loss", "training_step", "prediction_step"):
             return None
         if instance is None or instance.library != TRAINER:
