@@ -160,6 +160,23 @@ KEEPS_GRADIENTS = Convention("state_dict unscale save log clip param_groups")
 DIFFERENTIATES = Convention(
     "backward autograd grad grads jacobian hessian", unless=Convention("no_grad requires_grad")
 )
+ACCUMULATES = Convention("accum accumulate accumulation accumulated update_freq")
+SETS_MODE = Convention("eval evaluate evaluating mode freeze inference train")
+KEEPS_MODE = Convention("clip state_dict save log print watch parameters zero_grad step")
+EVALUATES = Convention(  # of a function, or of the data that it gives a model
+    "eval evaluate evaluation val valid validate validation test testing testloader valloader "
+    "dev holdout held_out predict inference infer accuracy",
+    unless=Convention("train training"),
+)
+SAMPLES = Convention(  # it wants dropout, or fresh batch statistics, at all times
+    "mc mcd mcdropout monte_carlo bayes bayesian uncertainty stochastic prenet pre_net always "
+    "tent adapt"
+)
+WRAPS = Convention("hash hashed hashing checksum crc seed lcg rng prime primes pack unpack wrap")
+STAYS_FIXED = Convention(  # a module that the loss runs through, and that is not meant to train
+    "frozen fixed teacher target ema random reservoir perceptual vgg blur filter sobel true "
+    "critic discriminator disc judge surrogate simulator"
+)
 UNSCALES = Convention("unscale get_scale")
 SCALES = Convention("scale")
 SCALES_LOSS = Convention("scaler scale_loss loss_scale scaled_loss grad_scale unscale")
@@ -205,6 +222,7 @@ WANTS_GPU = Convention(
 )
 WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
+ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_grad phase")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
 ASKS_CHECKPOINTING = Convention("checkpoint checkpoints checkpointing")

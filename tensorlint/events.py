@@ -13,6 +13,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.predicates import Condition
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.ir import Call
 
@@ -217,6 +218,24 @@ class Constructed(NamedTuple):
     context: Context
     instance: Instance
     initialised: bool
+    unregistered: tuple[tuple[str, Tensor], ...] = ()  # what only plain lists and dicts hold
+
+
+class Staged(NamedTuple):
+    """A step of quantization, such as "prepare" or "convert", was applied to a model."""
+
+    site: Site
+    context: Context
+    step: str
+    mode: str  # "eager", "fx", "pt2e" or "torchao"
+    arguments: Arguments
+    model: Value
+    result: Instance  # a copy, unless it works in place
+    in_place: bool | None
+    layers: tuple[Instance, ...]  # of the result, itself first
+    is_in_sight: bool  # these are all its layers, and no `qconfig` was set out of sight
+    has_qconfig: bool
+    prepared: Staged | None  # the step that prepared the model
 
 
 class Backward(NamedTuple):
@@ -227,6 +246,8 @@ class Backward(NamedTuple):
     modes: Modes
     loss: Value
     by_framework: bool = False
+    retains_graph: bool = False  # or it may
+    is_partial: bool = False  # `inputs=` limits it to a part of the graph
 
 
 class Returned(NamedTuple):
@@ -244,6 +265,7 @@ class Assigned(NamedTuple):
     context: Context
     value: Value
     holder: Value | None = None  # the object, list or dict; None for a variable
+    weights: tuple[Tensor, ...] = ()  # that train, in a part that a model gets once it is built
 
 
 class Accumulated(NamedTuple):
@@ -293,6 +315,7 @@ Event = (
     | Unread
     | Configured
     | Constructed
+    | Staged
     | Backward
     | Returned
     | Assigned

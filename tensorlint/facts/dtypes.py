@@ -6,7 +6,7 @@ from typing import Literal
 
 from tensorlint.facts.values import Value
 
-Category = Literal["bool", "integer", "float", "complex"]
+Category = Literal["bool", "integer", "float", "complex", "quantized"]
 
 BY_NAME: dict[str, DType] = {}
 
@@ -23,7 +23,8 @@ class DType(Value):
         self.is_float = category == "float"
         self.is_integer = category == "integer"
         self.carries_grad = category in ("float", "complex")
-        BY_NAME[name] = self
+        if category != "quantized":
+            BY_NAME[name] = self
 
     def __repr__(self) -> str:
         return self.name
@@ -52,6 +53,11 @@ FLOAT32 = _floating("float32", 32, 3.4028234663852886e38)
 FLOAT64 = _floating("float64", 64, 1.7976931348623157e308)
 COMPLEX64 = _floating("complex64", 64, FLOAT32.high, "complex")
 COMPLEX128 = _floating("complex128", 128, FLOAT64.high, "complex")
+
+# Only tensors have these. No row meets them, as operands or as arguments: see `ops/quantized.py`.
+QUINT8 = DType("quint8", "quantized", 8, UINT8.low, UINT8.high)
+QINT8 = DType("qint8", "quantized", 8, INT8.low, INT8.high)
+QINT32 = DType("qint32", "quantized", 32, INT32.low, INT32.high)
 
 # Every integer up to this magnitude is exact in the type.
 EXACT_INTEGERS = {FLOAT16: 2**11, BFLOAT16: 2**8, FLOAT32: 2**24, FLOAT64: 2**53}

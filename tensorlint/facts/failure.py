@@ -18,6 +18,7 @@ class Fault(enum.Enum):
     BOOL_ARITHMETIC = enum.auto()
     SHAPE = enum.auto()
     LEAF_IN_PLACE = enum.auto()
+    QUANTIZED = enum.auto()  # the operand is quantized and must be float, or the reverse
     SCALAR_OVERFLOW = enum.auto()  # a Python number does not fit the tensor's dtype
 
 

@@ -100,6 +100,10 @@ class Tensor(Value):
         return self.device is not None and not self.device.is_cpu
 
     @property
+    def is_quantized(self) -> bool:
+        return self.dtype is not None and self.dtype.category == "quantized"
+
+    @property
     def has_assumed_shape(self) -> bool:
         return bool(self.assumed & Assumed.SHAPE)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlint import ir
-from tensorlint.events import Constructed, Context, Event, Returned
+from tensorlint.events import Context, Event, Returned
 from tensorlint.facts import sizes
 from tensorlint.facts.devices import some_gpu
 from tensorlint.facts.evidence import Basis
@@ -141,7 +141,7 @@ def _generic_instance(vm: State, cls: Class) -> Instance:
     initialiser, site = cls.member("__init__"), Site(vm.source, cls.node, None)
     if isinstance(initialiser, Function):
         _run_entry(vm, initialiser, instance)
-        vm.events.append(Constructed(site, vm.context, instance, instance.is_initialised))
+        instances.note_constructed(vm, instance, site)
     elif cls.is_record:
         for name in cls.members.vars:
             if not isinstance(cls.members.vars[name], Function):

@@ -55,6 +55,7 @@ class State(Machine):
         self.gradients = Instance(None)
         self.process = Instance(None)
         self.evaluated = {}
+        self.quantizes = False
         self.budget = Budget()
         self.globals = Scope(source)
         self.frame = Frame(self.globals, None, None, 0, None)

@@ -10,6 +10,8 @@ from tensorlint.library import (  # noqa: F401
     frameworks,
     module_containers,
     modules,
+    quantization,
+    quantized_tensors,
     stdlib,
     switches,
     tensor_state,

@@ -27,6 +27,11 @@ OPTIMIZER = "torch.optim.Optimizer"
 SCALER = "torch.amp.GradScaler"
 AUTOGRAD_FUNCTION = "torch.autograd.Function"
 COMPOSE = "torchvision.transforms.Compose"
+QUANTIZATION = ("torch.ao.quantization", "torch.quantization")
+QUANT_STUB = "torch.ao.quantization.QuantStub"
+DEQUANT_STUB = "torch.ao.quantization.DeQuantStub"
+QUANT_WRAPPER = "torch.ao.quantization.QuantWrapper"
+FLOAT_FUNCTIONAL = "torch.ao.nn.quantized.FloatFunctional"
 
 _RENAMES = (
     (r"torch\.nn\.modules(\.[a-z_]+)?\.(?=[A-Z])", "torch.nn."),
@@ -44,6 +49,7 @@ _RENAMES = (
     (r"^lightning\.(core\.(lightning\.|module\.)?|trainer\.(trainer\.)?)(?=[A-Z])", "lightning."),
     (r"^transformers\.(models\.\w+\.)?(modeling_\w+\.|trainer\w*\.)?(?=[A-Z])", "transformers."),
     (r"^transformers\.Seq2SeqTrainer$", "transformers.Trainer"),
+    (r"(?<=quantization\.)stubs\.", ""),
     (r"^typing_extensions\.", "typing."),
 )
 _ANCESTRY = {
@@ -64,6 +70,11 @@ _ANCESTRY = {
     HYPERPARAMETERS: (HYPERPARAMETERS,),
     COMPOSE: (COMPOSE,),
     AUTOGRAD_FUNCTION: (AUTOGRAD_FUNCTION,),
+    **{
+        name.replace(".ao.", home): (name, MODULE)
+        for name in (QUANT_STUB, DEQUANT_STUB, QUANT_WRAPPER, FLOAT_FUNCTIONAL)
+        for home in (".ao.", ".")
+    },
 }
 _PLAIN_BASES = ("builtins.", "abc.", "typing.")
 _NOT_MODULES = frozenset({"Parameter", "Buffer", "UninitializedParameter", "UninitializedBuffer"})

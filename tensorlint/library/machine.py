@@ -41,6 +41,7 @@ class Machine(Protocol):
     events: list[Event]
     gradients: Instance  # holds what is known of all gradients at once
     evaluated: dict[Instance, None]  # the modules that were ever put in evaluation mode
+    quantizes: bool  # a quantized tensor or layer has been made
     summaries: list[Summaries]
 
     def note_work(self) -> None:

@@ -14,7 +14,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Seq, Unknown, Value, current
 from tensorlint.library.machine import Machine
 from tensorlint.library.paths import Operands, follow_paths
-from tensorlint.ops import tables
+from tensorlint.ops import quantized, tables
 from tensorlint.ops.apply import CAST, apply
 from tensorlint.ops.call import Call
 from tensorlint.ops.model import Op
@@ -61,7 +61,8 @@ def run_row(
             args[parameter] = newest(value)
 
     def run(given: Operands) -> Applied | Failed:
-        outcome = apply(op, Call(name, given, vm.modes), site, tentative=is_tentative(given))
+        run_op = quantized.apply if vm.quantizes else apply
+        outcome = run_op(op, Call(name, given, vm.modes), site, tentative=is_tentative(given))
         head = site, vm.context, vm.modes, op.key, name, given, arguments
         if isinstance(outcome, Failure):
             lost = unknown_result(f"`{op.key}` fails", list(given.values()), site, op.key)

@@ -76,6 +76,11 @@ def read_facet(vm: Machine, tensor: Tensor, name: str, site: Site) -> Value | No
         return shape
     if name == "ndim":
         return length(vm, Arguments((ShapeValue(tensor.shape, tensor),)), site)
+    if name == "is_quantized" and tensor.is_torch:
+        is_known = tensor.dtype is not None and not tensor.assumed & Assumed.DTYPE
+        return Const(tensor.is_quantized) if is_known else Test()
+    if name == "dtype" and tensor.is_quantized:
+        return Unknown("a quantized dtype", name="t.dtype")
     if name == "dtype":
         known = None if tensor.assumed & Assumed.DTYPE else tensor.dtype
         return known or DTypeOf(tensor)

@@ -6,20 +6,35 @@ from tensorlint.events import Backward
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import NONE, TRUE, Dict, Role, Scalar, Seq, Unknown, Value, current
+from tensorlint.facts.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Dict,
+    Role,
+    Scalar,
+    Seq,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.library import training_state
 from tensorlint.library.classes import OPTIMIZER, SCALER
 from tensorlint.library.containers import any_item
 from tensorlint.library.machine import Machine, first, methods, models, receiver
+from tensorlint.library.numbers import truth
 from tensorlint.library.rows import contents
 from tensorlint.ops.call import as_tensor
 
 
 @models("torch.Tensor.backward", "torch.autograd.backward")
 def backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    loss = first(arguments, "tensors")
+    loss = arguments.keywords.get("loss") or first(arguments, "tensors")
+    asked = (arguments.get(2, "retain_graph"), arguments.get(3, "create_graph"))
+    retains = arguments.more_keywords or any(truth(flag or FALSE) is not False for flag in asked)
+    options = False, bool(retains), bool(arguments.more_keywords) or "inputs" in arguments.keywords
     for each in contents(loss) or (loss,):
-        vm.events.append(Backward(site, vm.context, vm.modes, current(each)))
+        vm.events.append(Backward(site, vm.context, vm.modes, current(each), *options))
     training_state.note_backward(vm, loss, site)
     if isinstance(loss, Tensor) and loss.grad is None:
         vm.heap.replace(loss, loss.but(grad=True))  # or it would have raised

@@ -22,6 +22,7 @@ ITEMS = "<items>"  # the slot that holds a container module's children
 WEIGHTS = "<weights>"  # the one parameter that stands for all those of an unseen model
 UNSEEN = "<unseen>"  # ... and for those that a subclass or a caller will give a module
 _BUFFERS = "<buffers>"  # the slot with the names of the attributes that move with the module
+_MOST_ITEMS = 200  # of nested containers, which may hold themselves
 
 Facets = Callable[[Tensor], dict[str, Any]]
 
@@ -69,6 +70,40 @@ def parameters(module: Instance) -> list[Tensor]:
         for _, value in _registered(member)
         if isinstance(value, Tensor) and value.is_parameter
     ]
+
+
+def trainable(value: Value) -> tuple[Tensor, ...]:
+    """The weights of a module, or a parameter itself, unless they are frozen."""
+    found = parameters(value) if isinstance(value, Instance) and value.is_module else (value,)
+    return tuple(v for v in found if isinstance(v, Tensor) and v.is_parameter and v.grad)
+
+
+def is_whole(module: Instance) -> bool:
+    """Whether all its children are in sight."""
+    items = module.get(ITEMS)
+    known = (
+        isinstance(item, Instance | Tensor) for name, item in _registered(module) if name == ITEMS
+    )
+    is_listed = not isinstance(items, Seq) or items.items is not None or items.element is not None
+    return is_listed and all(known) and not module.is_generic and WEIGHTS not in module.slots
+
+
+def unregistered(module: Instance) -> tuple[tuple[str, Tensor], ...]:
+    """The parameters that only a plain list, tuple or dict holds, each with that attribute."""
+    found = []
+    for name, value in _registered(module):
+        pending = contents(value) if isinstance(value, Seq | Dict) and name[0] != "<" else []
+        for item in map(current, pending):
+            if isinstance(item, Instance) and item.is_module:
+                found += [(name, weight) for weight in parameters(item)]
+            elif isinstance(item, Tensor) and item.is_parameter and item.members_of is None:
+                found.append((name, item))
+            elif len(pending) < _MOST_ITEMS:
+                pending += contents(item)
+    if not found or not all(map(is_whole, tree(module)[1:])):
+        return ()
+    registered = {weight.first_version for weight in parameters(module)}
+    return tuple(each for each in found if each[1].first_version not in registered)
 
 
 def any_parameter(module: Instance, *, some: bool = False) -> Tensor:

@@ -21,7 +21,9 @@ from tensorlint.rules.catalogue import all_rules
 ROOT = Path(__file__).parents[2]
 IMPORTS = "import numpy as np, torch; import torch.nn.functional as F; from torch import nn\n"
 DEFAULT_CODES = frozenset(rule.code for rule in all_rules() if not rule.opt_in)
-TENSOR_CODES = frozenset(code for code in DEFAULT_CODES if code < "TNS7")
+TENSOR_CODES = frozenset(
+    code for code in DEFAULT_CODES if code < "TNS7" or "TNS707" < code < "TNS8"
+)
 
 sys.setrecursionlimit(10_000)  # as `check_file` does
 

@@ -24,7 +24,7 @@ from tensorlint.interpreter.beliefs import believed
 from tensorlint.interpreter.imports import forced
 from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
-from tensorlint.library import containers
+from tensorlint.library import containers, weights
 from tensorlint.library.tensor_state import learn_rank
 
 
@@ -54,7 +54,9 @@ def assign(vm: State, target: ir.Expr, value: Value) -> None:
             assign(vm, part.value if isinstance(part, ir.Starred) else part, current(item))
         return
     if holder or value.origin or type(value) is Instance or vm.all_assignments:
-        vm.events.append(Assigned(vm.site(target), vm.context, value, holder))
+        is_late = holder is not None and not any(f.name == "__init__" for f in vm.budget.active)
+        added = weights.trainable(value) if is_late else ()
+        vm.events.append(Assigned(vm.site(target), vm.context, value, holder, added))
 
 
 def bind_name(vm: State, name: str, value: Value) -> None:

@@ -13,7 +13,7 @@ from tensorlint.facts.options import as_option, option_evidence, usual
 from tensorlint.facts.values import Const, Seq, Unknown, Value
 from tensorlint.interpreter.objects import functions, unknown_code
 from tensorlint.interpreter.state import State
-from tensorlint.library import classes
+from tensorlint.library import classes, weights
 from tensorlint.library.configuration import mappings
 
 
@@ -33,7 +33,7 @@ def instantiate(vm: State, cls: Class, arguments: Arguments, site: Site) -> Valu
     initialiser = cls.member("__init__")
     if isinstance(initialiser, Function) and not cls.is_record:
         functions.invoke(vm, initialiser, arguments.with_first(instance), site)
-        vm.events.append(Constructed(site, vm.context, instance, instance.is_initialised))
+        note_constructed(vm, instance, site)
     elif any(isinstance(entry, Class) and entry.is_record for entry in cls.mro):
         for name, value in _field_values(vm, cls, arguments).items():
             vm.heap.store(instance, name, value)
@@ -46,6 +46,11 @@ def instantiate(vm: State, cls: Class, arguments: Arguments, site: Site) -> Valu
     if vm.context.entry is None and vm.context.branch is None:
         vm.script_objects[cls] = instance
     return instance
+
+
+def note_constructed(vm: State, instance: Instance, site: Site) -> None:
+    strays = weights.unregistered(instance) if instance.is_module else ()
+    vm.events.append(Constructed(site, vm.context, instance, instance.is_initialised, strays))
 
 
 def instantiate_library(vm: State, name: str, arguments: Arguments, site: Site) -> Value:

@@ -70,7 +70,7 @@ def _unwrap(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(ACCELERATOR, "backward")
 def _backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return training.backward(vm, Arguments((first(arguments.without_first(), "loss"),)), site)
+    return training.backward(vm, arguments.without_first(), site)
 
 
 @methods(ACCELERATOR, "gather", "gather_for_metrics")

@@ -55,7 +55,8 @@ def _to_device(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(FABRIC, "backward")
 def _backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    training.backward(vm, Arguments((first(arguments.without_first(), "tensor"),)), site)
+    loss = first(arguments.without_first(), "tensor")
+    training.backward(vm, Arguments((loss,), arguments.keywords), site)
     return NONE
 
 

@@ -145,7 +145,7 @@ def device_of_part(module: Instance | None, part: Unknown) -> Device | None:
 
 @methods(LIGHTNING, "manual_backward")
 def _manual_backward(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return training.backward(vm, Arguments((first(arguments.without_first(), "loss"),)), site)
+    return training.backward(vm, arguments.without_first(), site)
 
 
 @methods(LIGHTNING, "all_gather")

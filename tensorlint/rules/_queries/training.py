@@ -7,9 +7,12 @@ from itertools import takewhile
 
 from tensorlint import conventions, ir
 from tensorlint.events import Called, Event, Pass, Switched
+from tensorlint.facts.lineage import JOIN, Site
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Value
 from tensorlint.mentions import names_in
 from tensorlint.rules._core.review import Review, values_in
+from tensorlint.rules._queries.nesting import enclosing
 
 MODULE_CALL = "torch.nn.Module.__call__"
 TRAIN = "torch.nn.Module.train"
@@ -48,6 +51,58 @@ def code_of(run: Pass, events: list[Event]) -> list[ir.Node]:
 
 def _holds(source: ir.Source, node: ir.Node, run: Pass) -> bool:
     return source is run.site.source and node.start <= run.site.node.start < node.end
+
+
+def tests_within(event: Event, run: Pass) -> list[ir.Expr]:
+    """The `if`s around an event, in a loop or in what it calls, even those of known outcome."""
+    tests: list[ir.Expr] = []
+    site: Site | None = event.site
+    while site is not None and lies_within(site, run.site):
+        around = (node for node in enclosing(site.source, site.node) if isinstance(node, ir.If))
+        tests += (n.test for n in around if lies_within(site._replace(node=n), run.site))
+        site = site.caller
+    return tests
+
+
+def lies_within(site: Site | None, outer: Site) -> bool:
+    """Whether the place, or one of the calls that led there, is written inside `outer`."""
+    while site is not None:
+        if site.source is outer.source and outer.node.start <= site.node.start < outer.node.end:
+            return True
+        site = site.caller
+    return False
+
+
+def is_within(event: Event, call: Called) -> bool:
+    """Whether the call led to the event. What gave it its arguments is outside."""
+    site: Site | None = event.site
+    while site is not None and site.node is not call.site.node:
+        site = site.caller
+    return site is not None
+
+
+def groups_of(step: Called) -> list[Value]:
+    """What the call's optimizer was given, with the parts of `[*a.parameters(), w]` apart."""
+    groups, pending = [], list(step.state.parameters)
+    for group in pending:
+        is_joined = group.origin is not None and group.origin.op == JOIN
+        if is_joined and group.origin and getattr(group, "members_of", None) is None:
+            pending += group.origin.inputs
+        else:
+            groups.append(group)
+    return groups
+
+
+def weights_of(step: Called) -> list[Tensor] | None:
+    """The parameters that the call's optimizer holds. None unless all are known."""
+    found: list[Tensor] = []
+    for group in groups_of(step):
+        if not isinstance(group, Tensor) or not group.leaf:
+            return None
+        if group.members_of is not None and not group.members:
+            return None
+        found += group.members or (group,)
+    return found or None
 
 
 def stepped(event: Event) -> tuple[Value, ir.Expr] | None:

@@ -39,7 +39,6 @@ from itertools import takewhile
 
 from tensorlint import conventions, ir
 from tensorlint.events import Applied, Assigned, Backward, Called, Event, Pass, Repeated, Switched
-from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
@@ -54,6 +53,7 @@ from tensorlint.rules._queries.training import (
     around,
     code_of,
     evaluation_calls,
+    is_within,
     stepped,
 )
 
@@ -147,7 +147,7 @@ def _is_other_model(event: Event, module: Value, review: Review) -> bool:
 def _has_modes(training: Called, review: Review) -> bool:
     """Whether the call ran anything that may depend on the mode."""
     for event in review.before(training):
-        if not _is_within(event, training):
+        if not is_within(event, training):
             break
         if isinstance(event, Applied):
             rate = getattr(event.args.get("dropout"), "value", "dropout" in event.args)
@@ -159,10 +159,3 @@ def _has_modes(training: Called, review: Review) -> bool:
         if isinstance(event, Called) and not event.modelled:
             return True
     return False
-
-
-def _is_within(event: Event, call: Called) -> bool:
-    site: Site | None = event.site
-    while site is not None and site.node is not call.site.node:
-        site = site.caller
-    return site is not None

@@ -18,9 +18,220 @@ class Head(nn.Module):
         return F.dropout(x, 0.5, training=self.training)
 ```
 
-Limits: Monte Carlo dropout, mean teachers and passes that refresh batch norm are left alone.
+Limits: Monte Carlo dropout, mean teachers and passes that refresh batch norm are left alone, and
+`training=True` is taken to be meant. The linter must see the model built or put in training mode,
+since a caller may have called `eval()`.
 """
 
-from tensorlint.rules._core.rule import Rule
+from collections.abc import Iterator
 
-RULE = Rule("TNS709", "evaluation-in-train-mode", linter=False, guard=True)
+from tensorlint import conventions, ir
+from tensorlint.events import Applied, Assigned, Backward, Called, encloses
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import Site
+from tensorlint.facts.losses import is_loss_op
+from tensorlint.facts.objects import Instance
+from tensorlint.facts.values import Const
+from tensorlint.mentions import last_name, names_in
+from tensorlint.rules._core.edits import add_keyword, written_operands
+from tensorlint.rules._core.report import Remedy, Report, Splice, Step
+from tensorlint.rules._core.review import Review, origins_in
+from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.modes import DROPOUTS, active_layer, ops_of
+from tensorlint.rules._queries.nesting import enclosing
+from tensorlint.rules._queries.trails import spelling, subject
+from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, is_handed
+
+RULE = Rule("TNS709", "evaluation-in-train-mode", guard=True, fixable=True)
+
+_ATTENTION = "scaled_dot_product_attention"
+_EVAL = "torch.nn.Module.eval"
+_HAS_MODES = Evidence(Basis.UNSEEN_CODE, "the model has dropout or batch norm")
+
+
+@RULE.on(Applied, *DROPOUTS, _ATTENTION)
+def check_always_active(event: Applied, review: Review) -> Iterator[Report]:
+    module, function = event.context.module, event.context.function
+    rate = event.args.get("dropout_p" if event.key == _ATTENTION else "p")
+    if module is None or function is None or rate is None or getattr(rate, "value", 1) == 0:
+        return
+    if conventions.SAMPLES.fits_any((module.class_name, function.node.name)) or _asks_mode(
+        event.site
+    ):
+        return
+    if event.layer is not None:
+        if _is_made_here(event, review):
+            message = "a dropout layer that is made in each call never hears of `eval()`"
+            yield Report(event.site, message, "make it in `__init__`")
+        return
+    given = event.arguments
+    written = next((node for node, value in written_operands(event) if value is rate), None)
+    parameters = [parameter.name for parameter in function.node.parameters]
+    is_callers = (
+        isinstance(written, ir.Name) and written.id in parameters and type(rate) is not Const
+    )
+    is_worked_out = isinstance(written, ir.Call) or (
+        isinstance(written, ir.Attribute) and _is_method(module, written.attr)
+    )
+    if is_callers or is_worked_out or given.more_keywords or given.more_positional:
+        return
+    if event.key != _ATTENTION and (given.get(2, "training") or "alpha" in event.key):
+        return  # `training=True` is how Monte Carlo dropout is written
+    what = "`dropout_p`" if event.key == _ATTENTION else spelling(event.site)
+    hint = (
+        "pass 0.0 unless `self.training`"
+        if event.key == _ATTENTION
+        else "pass `training=self.training`"
+    )
+    yield Report(
+        event.site,
+        f"{what} ignores `eval()`, so it drops values in evaluation too",
+        hint,
+        remedy=_remedy(event, written) if parameters[:1] == ["self"] else None,
+    )
+
+
+def _is_method(module: Instance, name: str) -> bool:
+    return module.cls is not None and module.cls.member(name) is not None
+
+
+def _asks_mode(site: Site | None) -> bool:
+    """Whether the mode is read on the way to the call, in its function or in a caller."""
+    while site is not None:
+        around = enclosing(site.source, site.node)
+        function = next((n for n in reversed(around) if isinstance(n, ir.FunctionDef)), None)
+        if function is not None and conventions.ASKS_MODE.fits_any(function.mentions):
+            asked = [site.node]
+            for node in ir.walk(function):
+                if isinstance(node, ir.If | ir.IfExp) and node.start <= site.node.start:
+                    asked.append(node.test)
+                elif isinstance(node, ir.BinOp) and node.start <= site.node.start:
+                    asked.append(node)
+            if conventions.ASKS_MODE.fits_any(names_in(*asked)):
+                return True
+        site = site.caller if function is not None and function.name != "forward" else None
+    return False
+
+
+def _is_made_here(event: Applied, review: Review) -> bool:
+    """`nn.Dropout(p)(x)`, or a local variable that holds such a layer."""
+    called = getattr(event.site.node, "func", None)
+    if event.layer is None or isinstance(event.args["training"], Const):
+        return False
+    if isinstance(called, ir.Name):
+        for made in review.of(Assigned):
+            if made.value is event.layer and made.context.function is event.context.function:
+                statement = enclosing(made.site.source, made.site.node)[-1]
+                called = getattr(statement, "value", None)
+    return isinstance(called, ir.Call) and last_name(called.func) == event.layer.class_name
+
+
+def _remedy(event: Applied, rate: ir.Expr | None) -> Remedy | None:
+    source, call = event.site.source, event.site.node
+    if event.key == _ATTENTION:
+        if not isinstance(rate, ir.Name | ir.Attribute | ir.Constant):
+            return None
+        splice: Splice | None = Splice(rate.end, rate.end, " if self.training else 0.0")
+    else:
+        splice = (
+            add_keyword(source, call, "training=self.training") if type(call) is ir.Call else None
+        )
+    return splice and Remedy(source, "follow `self.training`", (splice,))
+
+
+@RULE.on(Called, MODULE_CALL)
+def check_evaluation(call: Called, review: Review) -> Iterator[Report]:
+    module = call.arguments.get(0)
+    if call.context.module is not None or not isinstance(module, Instance):
+        return
+    is_named_so = conventions.EVALUATES.fits_any(_names_around(call))
+    if (call.modes.grad is not False and not is_named_so) or conventions.is_test_file(
+        review.source.path
+    ):
+        return
+    ops = ops_of(call, review)
+    layer = active_layer(ops)
+    unseen = next((op for op in ops if op.key == "model"), None)
+    if (layer is None and unseen is None) or not _is_scored(call, is_named_so, review):
+        return
+    if conventions.SAMPLES.fits_any((module.class_name, *_names_around(call))):
+        return
+    cause = _left_in_training(call, module, layer, review)
+    if cause is not None:
+        active = "" if layer is None else f", with {subject(layer)} active"
+        yield Report(
+            call.site,
+            f"the model is evaluated in training mode{active}",
+            "call `.eval()` first: `no_grad` does not change the mode",
+            trail=[cause, *([Step(layer.site, "this depends on the mode")] if layer else [])],
+            evidence=[] if layer else [_HAS_MODES],
+        )
+
+
+def _names_around(call: Called) -> list[str]:
+    """Of the function, of what its innermost loop runs over, and of the call's arguments."""
+    function, node = call.context.function, call.site.node
+    nodes = [getattr(run.site.node, "iterable", None) for run in call.context.loops[-1:]]
+    given = names_in(*filter(None, nodes), *getattr(node, "args", ()))
+    return [*given, *([function.node.name] if function else [])]
+
+
+def _is_scored(call: Called, is_named_so: bool, review: Review) -> bool:
+    """A teacher's targets go on to a loss, and a pass that refreshes batch norm goes nowhere."""
+    starts = origins_in(call.result)
+    onward = {step for start in starts for step in descendants(review, start)}
+    if not onward.isdisjoint(review.memo(loss_origins)) or any(
+        step.op == "grad" for step in onward
+    ):
+        return False
+    if is_named_so:
+        return len(onward) > len(starts)
+    return any(
+        is_loss_op(step.op) or step.op == "eq" or step.name.startswith("sklearn.metrics.")
+        for step in onward
+    )
+
+
+def _left_in_training(
+    call: Called, module: Instance, layer: Applied | None, review: Review
+) -> Step | None:
+    """The step that left the module in training mode, unless that may be undone or be meant."""
+    is_set = layer is not None and getattr(layer.args["training"], "value", None) is True
+    used: Step | None = None
+    for event in review.before(call):
+        if isinstance(event, Backward):
+            used = used or Step(event.site, "the model is trained here")
+        if not isinstance(event, Called):
+            continue
+        receiver, method = event.arguments.get(0), event.name.rpartition(".")[2]
+        if event.name == TRAIN and receiver is module and len(event.arguments.values()) == 1:
+            if encloses(event.context.branch, call.context.branch):
+                # With no training since, it was switched on for this very call.
+                return used and Step(event.site, "training mode is switched on here")
+        elif event.name in (TRAIN, _EVAL):
+            is_other = is_set and receiver is not module
+            if not is_other or getattr(receiver, "part_of", None) is not None:
+                return None
+        elif event.name == "torch.nn.Module.load_state_dict" and receiver is module:
+            used = used or Step(event.site, "loading weights leaves a new model in training mode")
+        elif event.context.module is None and _may_set_mode(event, method, module):
+            return None
+    is_built_here = layer is not None and not module.is_generic
+    is_own = call.context.entry is None or _is_built_in_run(module, call, review)
+    return used if is_built_here and is_own else None
+
+
+def _may_set_mode(event: Called, method: str, module: Instance) -> bool:
+    if event.modelled:
+        return method == "apply"
+    if conventions.KEEPS_MODE.fits(method):
+        return False
+    return conventions.SETS_MODE.fits(method) or is_handed(event, module)
+
+
+def _is_built_in_run(module: Instance, call: Called, review: Review) -> bool:
+    """What a method or function finds ready-made, another one may have put in evaluation mode."""
+    stores = (event for event in review.of(Assigned) if event.value is module)
+    first = next(stores, None)
+    return first is not None and first.context.entry is call.context.entry

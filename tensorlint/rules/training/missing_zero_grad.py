@@ -47,6 +47,7 @@ from tensorlint.rules._queries.training import (
     stepped,
 )
 from tensorlint.rules.training._lines import line_after
+from tensorlint.rules.training._weights import first_origin
 
 RULE = Rule("TNS701", "missing-zero-grad", fixable=True)
 
@@ -138,12 +139,5 @@ def _parameters(call: Called) -> set[object]:
     for group in call.state.parameters:
         if not isinstance(group, Tensor) or not group.members:
             return set()
-        found.update(_first_origin(member) for member in group.members)
+        found.update(first_origin(member) for member in group.members)
     return found
-
-
-def _first_origin(parameter: Value) -> object:
-    origin = parameter.origin
-    while origin is not None and origin.op == "cast" and origin.inputs:
-        origin = origin.inputs[0].origin
-    return origin

@@ -1,0 +1,80 @@
+"""What autograd recorded: which tensors an op kept, and which ops a `backward` runs through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tensorlint.events import Applied
+from tensorlint.facts.lineage import Origin
+from tensorlint.facts.op_traits import RESULT, WEIGHT, Traits, traits_of
+from tensorlint.facts.tensor import Tensor, latent_tensor
+from tensorlint.facts.values import Const, Seq, Unknown, Value
+from tensorlint.rules._core.review import Review, origins_in, values_in
+
+_UNSEEN_MODEL = Traits(kept=((WEIGHT, "input"), (WEIGHT, WEIGHT)), freed=("input", WEIGHT))
+
+
+def traits(event: Applied) -> Traits:
+    if event.key == "model":
+        return _UNSEEN_MODEL
+    if event.key == "matmul" and all(getattr(v, "rank", 2) == 2 for v in event.args.values()):
+        return traits_of("torch.mm")  # a batched product may keep copies instead
+    return traits_of(event.name, in_place=is_asked_in_place(event))
+
+
+def is_asked_in_place(event: Applied) -> bool:
+    flag = event.args.get("inplace")
+    return isinstance(flag, Const) and flag.value is True
+
+
+def operands(event: Applied, name: str) -> list[Value]:
+    """What a name in the table of traits stands for in this call."""
+    if name == RESULT:
+        return [event.result]
+    if name == WEIGHT and event.layer is not None:
+        made = origins_in(event.result)
+        return [v for v in made[0].inputs if getattr(v, "is_parameter", False)] if made else []
+    return values_in(event.args[name]) if name in event.args else []
+
+
+def needs_grad(event: Applied, name: str) -> Tensor | None:
+    given = operands(event, name) if event.modes.grad is True else ()
+    return next((value for value in given if isinstance(value, Tensor) and value.grad), None)
+
+
+def kept_by(event: Applied) -> Iterator[tuple[str, Value, Tensor]]:
+    """Each tensor that the op keeps, with its role and the operand whose gradient needs it."""
+    pads_a_copy = getattr(event.args.get("padding_mode"), "value", "zeros") != "zeros"
+    for role, other in traits(event).kept:
+        if role == RESULT or not (event.modes.autocast or pads_a_copy):
+            if (reason := needs_grad(event, other)) is not None:
+                yield from ((role, value, reason) for value in operands(event, role))
+
+
+def freed_for(event: Applied) -> Tensor | None:
+    """The operand whose gradient can be computed only once."""
+    reasons = (needs_grad(event, name) for name in traits(event).freed)
+    return next(filter(None, reasons), None)
+
+
+def memory_of(value: Value, review: Review) -> Value | Origin | None:
+    """What a tensor has in common with its views and versions. None where autograd is blind."""
+    while (origin := value.origin) is not None and (made := review.event_of(origin)) is not None:
+        if origin.name.endswith((".data", ".numpy", ".from_numpy")):
+            return None
+        is_view = isinstance(value, Tensor) and value.base is not None
+        if (made.mutated is None and not is_view) or may_hold_items(made) or not origin.inputs:
+            if isinstance(made.result, Tensor):
+                return origin
+            break
+        value = made.mutated or origin.inputs[0]
+    first = value.first_version
+    return latent_tensor(first) if isinstance(first, Unknown) else first
+
+
+def may_hold_items(event: Applied) -> bool:
+    """In `x[i] = branch(x[i])`, what was taken for a tensor may be a list of them."""
+    if event.key not in ("getitem", "setitem"):
+        return False
+    whole, index = event.args["input"], event.args["index"]
+    return not getattr(whole, "is_torch", False) and not isinstance(index, Seq | Tensor)
