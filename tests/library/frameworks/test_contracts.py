@@ -64,11 +64,9 @@ def test_the_hooks_of_lightning_run_as_the_linter_takes_them_to(real_run):
     for hook, calls in hooks.items():
         owner, name = hook.split(".")
         places = calls[0]["places"]
-        uses = [
-            f"        a{at}{'.fc(x).to(a1.device)' if is_module else '[0]'} + torch.ones(2)\n"
-            for at in places
-            for is_module in [owner == "Callback" and at == "1"]
-        ]
+        # The module is called, and the batch is indexed.
+        reads = {"1": "(x)"} if owner == "Callback" else {}
+        uses = [f"        a{at}{reads.get(at, '[0]')} + torch.ones(2)\n" for at in places]
         parameters = ", ".join(f"a{at}" for at in range(calls[0]["count"]))
         text = HOOK.format(owner=owner, name=name, parameters=parameters, uses="".join(uses))
         found = {f.span.line for f in findings_of(text, codes={"TNS201", "TNS205"})}
