@@ -8,12 +8,10 @@ from collections.abc import Iterator
 
 from tensorlint.cli import console
 from tensorlint.diagnostics import UnreadableError, UsageError
-from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document, load, read_bytes
 from tensorlint.engine.results import Options
 from tensorlint.engine.running import unreadable
 from tensorlint.engine.task import describe_fault
-from tensorlint.engine.workspace import deep_recursion
 from tensorlint.output import render
 from tensorlint.output.terminal import Palette, printable, wants_colour, width
 from tensorlint.project.resolver import Project
@@ -26,16 +24,15 @@ _WIDEST_ALIGNED = 72  # a longer line does not push the other notes to the right
 def reveal_file(given: str) -> int:
     if not os.path.exists(given) or os.path.isdir(given):
         raise UsageError(f"{given}: no such file")
-    from tensorlint.engine.analysis import reveal
+    from tensorlint.engine.hints import reveal
 
     path = os.path.abspath(given)
     document = None
     try:
         document = load(path, read_bytes(path))
-        store = IRStore(None)
-        with deep_recursion():
-            source, errors = parsed(document, store)
-            notes = reveal(source, Project(store))
+        revealed = reveal(document, Project(IRStore(None)))
+        errors = revealed.broken_cells
+        notes = [(hint.span.line, f"{hint.name}: {hint.note}") for hint in revealed.hints]
         notes += ((error.line, f"{UNREADABLE_FILE} {error.message}") for error in errors)
     except UnreadableError as error:
         findings = unreadable(path, error, Options(frozenset({UNREADABLE_FILE}), None))

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from tensorlint import ir
 from tensorlint.diagnostics import Fix
-from tensorlint.engine.notes import notes
 from tensorlint.engine.placing import calls_below, finding_at, fix_of, line_of, line_to_change
 from tensorlint.engine.results import Found, Premise
 from tensorlint.engine.uses import name_in_use, place_of
@@ -50,10 +49,6 @@ def analyse(
             key = finding.filename, finding.span, finding.code, finding.severity
             ways.setdefault((*key, found.calls, found.premise), found)
     return list(ways.values())
-
-
-def reveal(source: ir.Source, project: Project) -> list[tuple[int, str]]:
-    return notes(Review(source, interpret(source, project, all_assignments=True), None))
 
 
 def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:

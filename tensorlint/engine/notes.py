@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tensorlint import ir
-from tensorlint.events import Assigned
+from tensorlint.events import Assigned, Evaluated
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import Device
 from tensorlint.facts.dtypes import DType
@@ -25,22 +27,28 @@ _MOST_ITEMS_SHOWN = 4
 
 def assigned_values(review: Review) -> dict[ir.Node, Value]:
     """For each target in the file, what holds on every path and call that was followed."""
+    events = (e for e in review.of(Assigned) if not isinstance(e.site.node, ir.Subscript))
+    return _by_node(events, review.source)
+
+
+def read_values(review: Review) -> dict[ir.Node, Value]:
+    return _by_node(review.of(Evaluated), review.source)
+
+
+def _by_node(events: Iterable[Assigned | Evaluated], source: ir.Source) -> dict[ir.Node, Value]:
     values: dict[ir.Node, Value] = {}
-    for event in review.of(Assigned):
+    for event in events:
         node = event.site.node
-        if event.site.source is review.source and not isinstance(node, ir.Subscript):
+        if event.site.source is source:
             values[node] = join(values[node], event.value) if node in values else event.value
     return values
 
 
-def notes(review: Review) -> list[tuple[int, str]]:
-    source = review.source
-    by_line: dict[int, list[str]] = {}
-    for node, value in sorted(assigned_values(review).items(), key=lambda pair: pair[0].start):
-        name = source.text_of(node)
-        if name != "_" and not isinstance(value, Const) and (text := describe(value)):
-            by_line.setdefault(source.position(node.start)[0], []).append(f"{name}: {text}")
-    return [(line, "; ".join(parts)) for line, parts in by_line.items()]
+def brief(value: Value) -> str:
+    if not isinstance(value, Tensor) or value.kind is Kind.MAYBE:
+        return ""
+    text = (value.dtype.name if value.dtype else "?") + shapes.show(value.shape)
+    return "" if text == "?[...]" else text
 
 
 def describe(value: Value, depth: int = 0) -> str:

@@ -46,7 +46,7 @@ def finding_at(place: Site, rule: Rule, report: Report, calls: list[Site]) -> Fi
         report.message,
         report.hint,
         report.label,
-        _steps(trail),
+        steps_of(trail),
         evidence=tuple(sorted({why.basis.value for why in grounds})),
     )
 
@@ -75,5 +75,5 @@ def fix_of(remedy: Remedy | None) -> Fix | None:
     return Fix("safe" if remedy.is_safe else "unsafe", remedy.message, edits)
 
 
-def _steps(trail: Iterable[Step]) -> tuple[TrailStep, ...]:
+def steps_of(trail: Iterable[Step]) -> tuple[TrailStep, ...]:
     return tuple(dict.fromkeys(TrailStep(*line_of(site), message) for site, message in trail))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 Monomial = tuple[str, ...]
 
@@ -24,6 +25,20 @@ class _Atoms:
 def restart() -> None:
     _Atoms.serials = itertools.count()
     _Atoms.names = {}
+
+
+def names_so_far() -> dict[str, str]:
+    return _Atoms.names
+
+
+@contextmanager
+def named_as(names: dict[str, str]) -> Iterator[None]:
+    """For printing the sizes of an earlier run."""
+    outer, _Atoms.names = _Atoms.names, names
+    try:
+        yield
+    finally:
+        _Atoms.names = outer
 
 
 def fresh_key(label: str = "?") -> str:

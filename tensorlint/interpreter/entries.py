@@ -16,7 +16,7 @@ from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
 from tensorlint.interpreter.budget import LIBRARY
-from tensorlint.interpreter.interpreter import Interpreter
+from tensorlint.interpreter.interpreter import Interpreter, Revealing
 from tensorlint.interpreter.objects import functions, instances
 from tensorlint.interpreter.programs import allowances_of, mentions
 from tensorlint.interpreter.state import State
@@ -31,7 +31,7 @@ _OWN_MOVES = ("to", "_apply", "cuda")
 def interpret(source: ir.Source, project: Project, *, all_assignments: bool = False) -> list[Event]:
     """Rules need only the assignments of tensors and objects; `reveal` needs them all."""
     sizes.restart()
-    vm = Interpreter(source, project, all_assignments)
+    vm = (Revealing if all_assignments else Interpreter)(source, project, all_assignments)
     read_script(vm)
     for statement in source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
