@@ -43,6 +43,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import classes, module_containers, tensor_state, weights
 from tensorlint.library.configuration import mappings, texts
 from tensorlint.library.frameworks import transformers
+from tensorlint.library.frameworks.tokenizers import is_batch
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
 from tensorlint.ops import tables
@@ -80,7 +81,7 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
     elif isinstance(value, Seq) and name in value.fields and value.items is not None:
         found = value.items[value.fields.index(name)]
     elif isinstance(value, Dict):  # options, or a tokenizer's batch: a plain dict would raise
-        found = value.entries.get(name)
+        found = value if name == "data" and is_batch(value) else value.entries.get(name)
     elif isinstance(value, Device):
         found = tensor_state.device_attribute(value, name)
     elif isinstance(value, OneOf):
@@ -104,6 +105,8 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
             write(vm, option, name, value, site)
     elif isinstance(holder, Dict) and absent_of(holder):
         mappings.store(vm, holder, {name: value}, site)
+    elif isinstance(holder, Dict) and name == "data" and is_batch(holder):
+        vm.heap.replace(holder, Dict({}, Unknown("a field of a batch that was replaced")))
     elif isinstance(holder, Dict) and name in holder.entries:
         vm.heap.replace(holder, Dict({**holder.entries, name: value}, holder.rest))
     elif isinstance(holder, Class):

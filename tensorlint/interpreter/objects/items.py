@@ -37,6 +37,7 @@ from tensorlint.interpreter.objects.attributes import (
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, data
 from tensorlint.library.configuration import lookups, mappings
+from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.numbers import key_of
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.ops import tables
@@ -160,6 +161,7 @@ def iterate(vm: State, value: Value, site: Site) -> Seq:
     if isinstance(value, ShapeValue):
         return containers.shape_items(value)
     if isinstance(value, Dict):
+        tokenizers.note_walk(vm, value, site)
         return containers.dict_keys(value)
     if isinstance(value, Tensor) and value.kind is not Kind.PANDAS:
         count = (

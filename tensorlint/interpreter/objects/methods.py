@@ -28,6 +28,7 @@ from tensorlint.interpreter import registries
 from tensorlint.interpreter.objects import attributes, calls, unknown_code
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers, weights
+from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
 from tensorlint.mentions import last_name
@@ -80,7 +81,10 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
     elif isinstance(receiver, Seq | Dict):
         model = MODELS.get(f"builtins.{'list' if isinstance(receiver, Seq) else 'dict'}.{name}")
         if model is not None:
-            return model(vm, arguments.with_first(receiver), site)
+            result = model(vm, arguments.with_first(receiver), site)
+            if name in ("items", "keys") and isinstance(receiver, Dict):
+                tokenizers.note_walk(vm, receiver, site)
+            return result
         if isinstance(receiver, Dict) and name in receiver.entries:
             return calls.call(vm, current(receiver.entries[name]), arguments, site)
         if name in ("update", "extendleft"):

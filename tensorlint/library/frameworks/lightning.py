@@ -223,6 +223,7 @@ def _run(vm: Machine, arguments: Arguments, site: Site, name: str) -> Value:
     if precision.casts:
         weights.move(vm, module, site, caller, dtype=precision.dtype)
     if name == "fit":
+        _call_hook(vm, module, "configure_optimizers", site)
         _call_hook(vm, module, "on_fit_start", site)
     for stage in _STAGES[name]:
         loader = arguments.get(stage.position, stage.keyword)

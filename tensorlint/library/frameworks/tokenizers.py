@@ -16,6 +16,7 @@ from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Dict, Presumed, Seq, Unknown, Value
 from tensorlint.library.frameworks import _placement
 from tensorlint.library.machine import Machine, first, methods
+from tensorlint.library.rows import contents
 from tensorlint.library.unseen import kept_facts
 from tensorlint.mentions import last_name
 
@@ -73,6 +74,16 @@ def _field(kind: Kind, dtype: DType | None, shape: shapes.Shape, site: Site) -> 
         field.assumed = why.of(Assumed.SHAPE)
     field.origin = Origin("tokenize", _NAME, site, (), {})
     return field
+
+
+def is_batch(mapping: Dict) -> bool:
+    return mapping.rest is not None and getattr(mapping.rest.origin, "name", "") == _NAME
+
+
+def note_walk(vm: Machine, mapping: Dict, site: Site) -> None:
+    """`for key in batch:` may move any field in place, under tests that cannot be decided."""
+    if is_batch(mapping) and not any(getattr(v, "on_accelerator", 0) for v in contents(mapping)):
+        vm.heap.replace(mapping, _placement.placed(mapping, None, f"{_NAME}.to", site))
 
 
 @methods("builtins.dict", "to")

@@ -191,6 +191,12 @@ def _generate(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return ids
 
 
+@methods(TRANSFORMER, "parallelize", "deparallelize")
+def _parallelize(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    weights.move(vm, receiver(arguments), site, f"{TRANSFORMER}.parallelize", device=None)
+    return NONE
+
+
 @properties(TRANSFORMER, "dtype")
 def _dtype(vm: Machine, arguments: Arguments, site: Site) -> Value:
     dtype = weights.any_parameter(receiver(arguments)).dtype
