@@ -43,16 +43,20 @@ def catch_of(error: Exception) -> Catch:
 
 def frames() -> Iterator[FrameType]:
     """The stack from the inside out. That of one of torch's threads goes on in the main thread."""
-    frame: FrameType | None = sys._getframe()
     is_forwarded = False
+    for frame in _stack_from(sys._getframe()):
+        is_forwarded |= _FORWARDER in frame.f_code.co_names
+        yield frame
+    main = threading.main_thread().ident
+    if is_forwarded and main is not None and main != threading.get_ident():
+        yield from _stack_from(sys._current_frames().get(main))
+
+
+def _stack_from(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         if not is_own_file(frame.f_code.co_filename):
-            is_forwarded |= _FORWARDER in frame.f_code.co_names
             yield frame
         frame = frame.f_back
-        main = threading.main_thread().ident
-        if frame is None and is_forwarded and main not in (None, threading.get_ident()):
-            frame, is_forwarded = sys._current_frames().get(main or 0), False
 
 
 def _catch_in(frame: FrameType, error: Exception, is_user: bool, is_innermost: bool) -> Catch:

@@ -198,6 +198,21 @@ def test_a_second_gpu_must_be_asked_for(rehearse):
     assert (two.status, two.out) == (0, "cuda:1\n")
 
 
+def test_a_fault_in_a_replica_s_thread_is_reported(rehearse):
+    done = rehearse(
+        """
+        class Scaled(nn.Linear):
+            def forward(self, x):
+                return super().forward(x) * self.scale  # expect: TNS205
+        model = Scaled(2, 2).cuda()
+        model.scale = torch.ones(2).cuda()
+        print(nn.DataParallel(model)(torch.ones(4, 2).cuda()).device)
+        """,
+        *("--gpus", "2"),
+    )
+    assert (done.found, done.out) == (done.marked, "cuda:0\n")
+
+
 def test_a_terminal_shows_progress(tmp_path):
     (tmp_path / "train.py").write_text("import time, torch\ntime.sleep(100)")
     reader, terminal = pty.openpty()
