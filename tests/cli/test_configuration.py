@@ -69,3 +69,30 @@ def test_the_fixtures_and_their_twins(check, case, code):
     for kind, codes in (("bad", [code]), ("good", [])):
         shutil.copytree(REPOSITORY / "fixtures" / "configuration" / f"{case}.{kind}", kind)
         assert [row["code"] for row in check(kind).json] == codes
+
+
+def test_an_edit_to_the_configuration_refreshes_the_file_of_the_model(check):
+    net = """\
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.body, self.head = nn.Linear(4, width), nn.Linear(8, 2)
+
+    def forward(self, x):
+        return self.head(self.body(x))
+"""
+    train = """\
+import hydra, torch
+
+@hydra.main(config_path=".", config_name="conf")
+def main(cfg):
+    hydra.utils.instantiate(cfg)(torch.ones(3, 4))
+
+main()
+"""
+    write({"pyproject.toml": "", "net.py": net, "train.py": train})
+    for width, places in [(8, []), (6, [("net.py", 9, "TNS501")]), (8, [])]:
+        write({"conf.yaml": f"_target_: net.Net\nwidth: {width}\n"})
+        assert check("net.py").places == check().places == places
