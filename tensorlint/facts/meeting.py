@@ -28,7 +28,7 @@ def meet(sides: Sequence[Alternative]) -> Value:
     if defied := [why for condition in conditions for why in predicates.defied_by(condition)]:
         kept = [value for condition, value in sides if not predicates.defied_by(condition)]
         if len(kept) == 1 and not any(joined is value for value in values):
-            if (usual := as_configured(joined, kept[0], defied[0])) is not None:
+            if (usual := as_configured(joined, kept[0], values, defied[0])) is not None:
                 return usual
     if not all(conditions) or all(map(_is_vague, values)):
         return joined

@@ -7,6 +7,8 @@ it still run.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tensorlint.facts.devices import device_of
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.objects import Chosen, Class, Function, Instance, Partial, ProjectModule
@@ -87,16 +89,21 @@ def option_or_unknown(value: Value, evidence: Evidence, name: str = "", depth: i
     return as_option(value, evidence, name, depth) or Unknown("an option", name=name)
 
 
-def as_configured(joined: Value, taken: Value, why: Evidence) -> Value | None:
+def as_configured(
+    joined: Value, taken: Value, sides: Sequence[Value], why: Evidence
+) -> Value | None:
     """Where paths meet, the value from the one that an option takes, if that is worth more than
     their join. Otherwise `joined`, which must be fresh, learns what it usually is.
     """
+    # A flag of the command line is meant to be turned on with no other change, so each of its arms
+    # counts, unless it only overrides: `if args.width: config.width = args.width`.
+    is_settled = why.basis is Basis.CONFIGURATION
+    others = [side for side in sides if side is not taken]
     if absent_of(taken):
-        return taken
+        return taken if is_settled or all(_overrides(side, taken) for side in others) else None
     if isinstance(taken, Const) and type(taken.value) in (int, float):
-        # A flag of the command line is meant to be turned on, with no other change.
-        is_settled = why.basis is Basis.CONFIGURATION or option_evidence(taken)
-        return as_option(taken, why) if is_settled else None
+        is_overridden = option_evidence(taken) and all(option_evidence(s) == why for s in others)
+        return as_option(taken, why) if is_settled or is_overridden else None
     if isinstance(taken, Class | Chosen):
         return as_option(taken, why)
     if isinstance(taken, Instance) and taken.is_module and taken.cls is not None:
@@ -106,6 +113,14 @@ def as_configured(joined: Value, taken: Value, why: Evidence) -> Value | None:
     if (known := usual(taken)) is not None and not isinstance(joined, Const):
         joined.usually = Const(known.value, option_evidence(known) or why)
     return None
+
+
+def _overrides(changed: Value, options: Value) -> bool:
+    """Whether all that differs in `changed` is unknown."""
+    if not isinstance(changed, Dict) or not isinstance(options, Dict):
+        return True
+    differing = (v for key, v in changed.entries.items() if v is not options.entries.get(key))
+    return all(isinstance(value, Unknown) for value in differing)
 
 
 def _are_models(options: tuple[Value, ...]) -> bool:

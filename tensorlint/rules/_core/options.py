@@ -8,7 +8,7 @@ from itertools import islice
 from tensorlint.events import Applied, Configured, Event, Failed
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.options import option_evidence
+from tensorlint.facts.options import OPTION_BASES, option_evidence
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.rules._core.report import Report
@@ -27,15 +27,15 @@ def with_options(rule: Rule, report: Report, event: Event, review: Review) -> Re
     if isinstance(event, Applied | Failed) and not rule.code.startswith(_WHATEVER_THE_OPTIONS):
         given = [value for argument in event.args.values() for value in values_in(argument)]
         found += filter(None, map(_from_file, given))
-        if rule.code.startswith(_SIZES):
-            found += (why for value in given if isinstance(value, Tensor) for why in _sizes(value))
+        for tensor in (value for value in given if isinstance(value, Tensor)):
+            found += _options_behind(tensor, is_about_sizes=rule.code.startswith(_SIZES))
     return report._replace(evidence=[*report.evidence, *found])
 
 
 def is_consistent(rule: Rule, report: Report, defied: Iterable[Evidence]) -> bool:
     """A run with one value of a file changed may have others changed to go with it."""
     return rule.code.startswith(_WHATEVER_THE_OPTIONS) or not any(
-        why == other or why.basis is other.basis is Basis.CONFIGURATION
+        why == other or (why.basis in OPTION_BASES and other.basis is Basis.CONFIGURATION)
         for other in defied
         for why in report.evidence
     )
@@ -46,17 +46,16 @@ def _from_file(value: object) -> Evidence | None:
     return evidence if evidence and evidence.basis is Basis.CONFIGURATION else None
 
 
-def _sizes(tensor: Tensor) -> Iterator[Evidence]:
-    """A tensor names only the first option that its shape rests on."""
-    for value in islice(ancestors(tensor), _STEPS_BACK) if tensor.has_assumed_shape else ():
-        for argument in value.origin.arguments.values() if value.origin else ():
-            for size in values_in(argument):
-                if (
-                    isinstance(size, Const)
-                    and type(size.value) is int
-                    and size.value in tensor.shape
-                ):
-                    yield from filter(None, (option_evidence(size),))
+def _options_behind(tensor: Tensor, *, is_about_sizes: bool) -> Iterator[Evidence]:
+    """A tensor names only the first option behind its shape, and none behind its bounds."""
+    has_sizes, has_bounds = is_about_sizes and tensor.has_assumed_shape, tensor.bounds is not None
+    for value in islice(ancestors(tensor), _STEPS_BACK) if has_sizes or has_bounds else ():
+        for name, argument in value.origin.arguments.items() if value.origin else ():
+            for number in values_in(argument):
+                if isinstance(number, Const) and (evidence := option_evidence(number)):
+                    is_size = type(number.value) is int and number.value in tensor.shape
+                    if (has_sizes and is_size) or (has_bounds and name not in ("size", "shape")):
+                        yield evidence
 
 
 def _choices_behind(report: Report, review: Review) -> Iterator[Evidence]:

@@ -326,3 +326,27 @@ def test_a_file_gives_the_number_of_layers(tmp_path):
     assert findings(tmp_path, script, {"c.yaml": "depth: 1"}) == []
     (finding,) = findings(tmp_path, script, {"c.yaml": "depth: 2"})
     assert finding.severity == "warning" and ("c.yaml", 1) in trail(finding)
+
+
+def test_no_index_from_a_file_gives_an_error(tmp_path):
+    script = """
+        index = torch.tensor([yaml.safe_load(open("c.yaml"))["pad"]])
+        nn.Embedding(10, 4)(index)
+        """
+    assert findings(tmp_path, script, {"c.yaml": "pad: 9"}) == []
+    (finding,) = findings(tmp_path, script, {"c.yaml": "pad: 10"})
+    assert finding.severity == "warning" and ("c.yaml", 1) in trail(finding)
+
+
+def test_a_flag_of_the_command_line_settles_no_size(tmp_path):
+    script = """
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--width", type=int, default=64)
+        parser.add_argument("--joined", action="store_true")
+        args = parser.parse_args()
+        each = args.width // 8 if args.joined else args.width
+        if args.joined:
+            torch.ones(3, 8, EACH).view(3, args.width)
+        """
+    assert findings(tmp_path, script.replace("EACH", "each")) == []
+    assert len(findings(tmp_path, script.replace("EACH", "args.width"))) == 1
