@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorlint.events import Applied
-from tensorlint.facts.lineage import Origin
+from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.lineage import OPAQUE, Origin
 from tensorlint.facts.op_traits import RESULT, WEIGHT, Traits, traits_of
-from tensorlint.facts.tensor import Tensor, latent_tensor
+from tensorlint.facts.tensor import Assumed, Tensor, latent_tensor
 from tensorlint.facts.values import Const, Seq, Unknown, Value
+from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.review import Review, origins_in, values_in
+from tensorlint.rules._queries.lineage import producer
 
+_TRAINS = Evidence(Basis.MODULE, "this layer has weights that train")
 _UNSEEN_MODEL = Traits(kept=((WEIGHT, "input"), (WEIGHT, WEIGHT)), freed=("input", WEIGHT))
 
 
@@ -47,8 +51,23 @@ def kept_by(event: Applied) -> Iterator[tuple[str, Value, Tensor]]:
     pads_a_copy = getattr(event.args.get("padding_mode"), "value", "zeros") != "zeros"
     for role, other in traits(event).kept:
         if role == RESULT or not (event.modes.autocast or pads_a_copy):
-            if (reason := needs_grad(event, other)) is not None:
+            reason = needs_grad(event, other)
+            if reason is None and role == RESULT:
+                reason = _activation_of_unseen_layer(event)
+            if reason is not None:
                 yield from ((role, value, reason) for value in operands(event, role))
+
+
+def _activation_of_unseen_layer(event: Applied) -> Tensor | None:
+    """In `self.act(self.conv(x))`, the layer is taken to train even if it is not in sight."""
+    result, is_in_module = event.result, event.context.module is not None and event.modes.grad
+    given = event.args.get("input")
+    made = producer(given) if given is not None and is_in_module else None
+    if made is None or made.op != OPAQUE or not isinstance(result, Tensor) or result.grad is False:
+        return None
+    if dotted_name(getattr(made.site.node, "func", None)).count(".") != 1 or made.name[:1] != "?":
+        return None
+    return result.but(assumed=_TRAINS.at(made.site).of(Assumed.GRAD))
 
 
 def freed_for(event: Applied) -> Tensor | None:

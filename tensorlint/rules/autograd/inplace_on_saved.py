@@ -38,7 +38,7 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import OPAQUE, Origin, Site
 from tensorlint.facts.op_traits import RESULT
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import FALSE, Value
+from tensorlint.facts.values import Value
 from tensorlint.mentions import file_names, names_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Splice, Step
@@ -65,7 +65,7 @@ class _Saved(NamedTuple):
 @RULE.on(Applied)
 def check(event: Applied, review: Review) -> Iterator[Report]:
     target = _written(event)
-    found = None if target is None else _spoiled([target], event, review)
+    found = None if target is None else _spoiled(_each(target), event, review)
     if found is not None:
         saved = found[0]
         kept = "its result" if saved.role == RESULT else "it"
@@ -115,14 +115,18 @@ def _report(
     return Report(write.site, message, hint, True, "", trail, evidence=evidence)
 
 
+def _each(target: Value) -> list[Value]:
+    """In `for p in model.parameters()`, one tensor stands for all."""
+    is_whole = isinstance(target, Tensor) and not target.stands_for_some
+    return [target, *(getattr(target, "members", ()) if is_whole else ())]
+
+
 def _written(event: Applied) -> Value | None:
     if event.mutated is not None:
         is_write = event.key not in _LEAVES_VALUES and not may_hold_items(event)
         return event.mutated if is_write and event.name.startswith("torch.") else None
     if "inplace" in event.args:
-        is_off = (
-            event.args.get("training") is FALSE or getattr(event.args.get("p"), "value", 1) == 0
-        )
+        is_off = any(not getattr(event.args.get(name), "value", 1) for name in ("training", "p"))
         return event.args["input"] if is_asked_in_place(event) and not is_off else None
     if type(event.site.node) is ir.AugAssign and event.key not in ("matmul", "getitem"):
         left = event.args.get("input")  # if an op has kept it, it is a tensor

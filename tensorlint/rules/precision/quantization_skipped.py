@@ -161,6 +161,8 @@ def _badly_calibrated(event: Staged, review: Review) -> Report | None:
     original = next((call for call in calls if _is_of(call, prepared.model)), None)
     if original is not None:
         trail.append(Step(original.site, "this runs the original, not the prepared copy"))
+    elif (late := _late_calibration(prepared, event, review)) is not None:
+        trail.append(Step(late.site, "this comes too late"))
     elif not _is_used_as_it_is(event, review):
         return None
     return Report(
@@ -169,6 +171,12 @@ def _badly_calibrated(event: Staged, review: Review) -> Report | None:
         "run typical inputs through what `prepare` returned, before converting it",
         trail=trail,
     )
+
+
+def _late_calibration(prepared: Staged, event: Staged, review: Review) -> Called | None:
+    calls = (e for e in review.after(event) if isinstance(e, Called) and e.name == MODULE_CALL)
+    late = (call for call in calls if _is_of(call, prepared.result))
+    return next(late, None) if event.in_place is False else None
 
 
 def _is_of(call: Called, model: Value) -> bool:

@@ -30,11 +30,11 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import COLLATE, JOIN, Origin
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import NONE, Const, Scalar, Unknown, Value
+from tensorlint.facts.values import NONE, Const, Scalar, SliceValue, Unknown, Value
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.lineage import REARRANGING, producer
+from tensorlint.rules._queries.lineage import REARRANGING, ancestors, producer
 from tensorlint.rules._queries.trails import spelling, subject
 from tensorlint.rules._queries.training import lies_within
 
@@ -71,6 +71,13 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return
     indices, size, noun, table = found
     ignored = event.args.get("ignore_index")
+    if (peak := _sized_by_maximum(event, indices, table)) is not None:
+        message = f"{subject(event)} has one too few of its {noun}: indices count from 0"
+        trail = [Step(peak.site, "the largest index is taken for their number here")]
+        yield Report(
+            event.site, message, "add 1 to the maximum", True, trail=trail, evidence=[_OCCURS]
+        )
+        return
     for index in (*_extremes(indices, review), *_last_position(event, indices, review)):
         beyond = index.value - size
         is_negative = isinstance(index.value, int) and index.value < 0
@@ -124,6 +131,26 @@ def _lookup(event: Applied) -> tuple[Value, Size, str, Tensor | None] | None:
     return None if size is None else (indices, size, noun, table)
 
 
+def _sized_by_maximum(event: Applied, indices: Value, table: Tensor | None) -> Origin | None:
+    """`nn.Embedding(ids.max(), width)`, or a last layer with `labels.max()` outputs."""
+    scores = producer(table, _KEEPING | {"log_softmax"}) if table and event.key in _LOSSES else None
+    settings = event.args if scores is None else scores.arguments
+    names = ("num_embeddings", "num_classes", "out_features")
+    count = next((settings[name] for name in names if name in settings), None)
+    peak = None if count is None else producer(count, frozenset({"item", "cast"}))
+    if (
+        peak is None
+        or peak.op != "max"
+        or not peak.inputs
+        or "ignore_index" in event.arguments.keywords
+    ):
+        return None
+    sources = ancestors(
+        indices, lambda origin: origin.op in _KEEPING and bool(_part_taken(origin, "all"))
+    )
+    return peak if any(source.origin is peak.inputs[0].origin for source in sources) else None
+
+
 def _size(value: Value | None) -> Size | None:
     if isinstance(value, Const):
         is_whole = isinstance(value.value, int | float) and abs(value.value) < 2**63
@@ -144,7 +171,12 @@ def _extremes(indices: Value, review: Review) -> Iterator[_Index]:
             filling = _size(origin.arguments.get(_FILLS[origin.op]))
             if filling is not None:
                 yield _Index(filling + offset, origin, origin.op == "full" and part == "all")
-        if origin.op in _KEEPING and any(isinstance(v, Tensor) for v in origin.inputs):
+        if origin.op == "bucketize" and part != "some":
+            edges = getattr(origin.arguments["boundaries"], "shape", (None,))[-1]
+            yield from [_Index(edges + offset, origin, False)] if isinstance(edges, int) else ()
+        elif origin.op == "setitem" and _fills_the_start(origin):
+            pending.append((origin.arguments["input"], offset, "any"))
+        elif origin.op in _KEEPING and any(isinstance(v, Tensor) for v in origin.inputs):
             if (taken := _part_taken(origin, part)) is not None:
                 sources = origin.inputs if origin.op in ("cat", "stack") else origin.inputs[:1]
                 pending += ((source, offset, taken) for source in sources)
@@ -191,6 +223,12 @@ def _lengths(cat: Applied) -> tuple[Size, Size] | None:
     before = shapes.size_at(head[0].shape, axis)
     after = shapes.size_at(cat.result.shape, axis) if isinstance(cat.result, Tensor) else None
     return None if before is None or after is None else (before, after)
+
+
+def _fills_the_start(write: Origin) -> bool:
+    """`padded[row, :length] = ids` leaves the padding in the rest."""
+    last = values_in(write.arguments["index"])[-1:]
+    return any(isinstance(p, SliceValue) and p.lower is NONE and p.upper is not NONE for p in last)
 
 
 def _was_changed(value: Value, review: Review) -> bool:

@@ -13,7 +13,7 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.mentions import calls_in, last_name, names_in
 from tensorlint.rules._core.report import Mistake, Remedy, Report, Splice, Step
-from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import code_around, enclosing
 from tensorlint.rules._queries.trails import spelling
@@ -40,19 +40,23 @@ def changed_parameter(event: Assigned, review: Review) -> Iterator[Report]:
         return
     if event.context.function is None or event.context.function.node.name != "__init__":
         return
-    statement = Site(event.site.source, enclosing(event.site.source, target)[-1], None)
+    statement = enclosing(event.site.source, target)[-1]
+    code = Site(event.site.source, event.context.function.node, None)
+    if not _REGISTERS.isdisjoint(event.context.function.node.mentions):
+        code = code._replace(node=statement)
     steps = [
         step
-        for step in ancestors(value, lambda origin: lies_within(origin.site, statement))
+        for step in ancestors(value, lambda origin: lies_within(origin.site, code))
         if step.origin is not None
         and step.origin.site.caller is event.site.caller
-        and lies_within(step.origin.site, statement)
+        and lies_within(step.origin.site, code)
     ][:_MOST_STEPS]
     made = next((step for step in steps if step.origin and step.origin.name == _PARAMETER), None)
     name = f"`self.{target.attr}`"
     if isinstance(made, Tensor) and made.origin is not None and value.origin is not None:
         doubts = _doubts(made, value, steps[: steps.index(made)])
-        if doubts is not None and not _is_rewrapped(target, event):
+        is_kept = any(e.holder and made in values_in(e.value) for e in review.of(Assigned))
+        if doubts is not None and not is_kept and not _is_rewrapped(target, event):
             yield Report(
                 event.site,
                 f"{name} is no parameter, and never trains: {spelling(value.origin.site)} makes a "
@@ -60,7 +64,7 @@ def changed_parameter(event: Assigned, review: Review) -> Iterator[Report]:
                 "apply that to the data, inside `nn.Parameter(...)`",
                 True,
                 trail=[Step(made.origin.site, "the parameter is made here")],
-                remedy=_moved_inside(made.origin.site, statement.node),
+                remedy=_moved_inside(made.origin.site, statement),
                 evidence=doubts,
                 mistake=Mistake("grad", value.origin),
             )
@@ -102,8 +106,9 @@ def _is_rewrapped(target: ir.Attribute, event: Assigned) -> bool:
     """`self.w = nn.Parameter(self.w)` further down."""
     assignments = (node for node in code_around(event) if isinstance(node, ir.Assign))
     return any(
-        node.start > target.end and target.attr in map(last_name, node.targets)
+        type(other) is ir.Attribute and other.attr == target.attr and other.start > target.end
         for node in assignments
+        for other in node.targets
     )
 
 

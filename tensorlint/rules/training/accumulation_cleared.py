@@ -35,7 +35,7 @@ from collections.abc import Iterator
 from tensorlint import conventions, ir
 from tensorlint.events import Backward, Called, Event, Pass, Skipped, encloses
 from tensorlint.facts.values import Value
-from tensorlint.mentions import dotted_name, last_name, names_in
+from tensorlint.mentions import dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -94,6 +94,12 @@ def _judged(
             )
             yield _report(clear, backward, step, message, "clear them after the step")
             return
+    if (first := _discarded(backward, step, optimizer, review)) is not None:
+        message = (
+            "this clears the gradients of one `backward` before the next, with no step between"
+        )
+        yield _report(first[1], first[0], step, message, "clear them only after a step")
+        return
     run = next((run for run in reversed(backward.context.loops) if repeats(run)), None)
     if run is None or is_stepped:
         return
@@ -108,6 +114,37 @@ def _judged(
         if (block := _accumulating_block(clear)) and block is _accumulating_block(step):
             message = "under `accumulate`, this clears all that has built up before the step"
             yield _report(clear, backward, step, message, "clear the gradients after the step")
+
+
+def _discarded(
+    backward: Backward, step: Called, optimizer: tuple[Value, ir.Expr], review: Review
+) -> tuple[Backward, Called] | None:
+    """An earlier `backward` of the same step, and what clears it. No other optimizer is about."""
+    clear, here = None, backward.context
+    calls = (call for call in review.keyed(Called, STEPS) if call.context.entry is here.entry)
+    steps = filter(None, map(stepped, calls))
+    for event in review.before(backward):
+        there = event.context
+        if there.loops != here.loops or stepped(event) or _may_make_gradients(event):
+            return None
+        if there.branch is not here.branch or there.function is not step.context.function:
+            continue
+        if isinstance(event, Called) and event.name in _CLEARS and _clears(event, step, *optimizer):
+            clear = event
+        elif isinstance(event, Backward):
+            is_alone = all(_same(other, optimizer) for other in steps) and not event.is_partial
+            return (
+                (event, clear) if clear and is_alone and _is_plain(event, clear, review) else None
+            )
+    return None
+
+
+def _is_plain(backward: Backward, clear: Called, review: Review) -> bool:
+    """With a call in between, something may have read the gradients."""
+    between = review.events[review.position(backward) : review.position(clear)]
+    return all(event.context.function is clear.context.function for event in between) and not any(
+        isinstance(event, Called) and not event.modelled for event in between
+    )
 
 
 def _report(clear: Called, backward: Backward, step: Called, message: str, hint: str) -> Report:
@@ -154,13 +191,28 @@ def _is_accumulating(backward: Backward, step: Called, run: Pass, events: list[E
         is_outer = backward.context.loops[: len(step.context.loops)] == step.context.loops
         return is_outer and not others and "step" not in names_in(*code_of(run, events))
     own = tests_within(backward, run)
+    if any(_is_periodic(test, step) for test in _tests_that_continue(backward, step)):
+        return True
     return any(_is_periodic(test, step) for test in tests_within(step, run) if test not in own)
+
+
+def _tests_that_continue(backward: Backward, step: Called) -> Iterator[ir.Expr]:
+    """`if (i + 1) % n: continue`, between the two."""
+    for node in code_around(step) if backward.site.source is step.site.source else ():
+        if isinstance(node, ir.If) and backward.site.node.end <= node.start < step.site.node.start:
+            if node.body and getattr(node.body[-1], "kind", "") == "continue":
+                yield node.test
 
 
 def _is_periodic(test: ir.Expr, step: Called) -> bool:
     asked = [test]
     flags = set(names_in(test))
     for node in code_around(step):
+        if isinstance(node, ir.If) and node.test is test and isinstance(test, ir.Compare):
+            resets = (inner for inner in node.body if isinstance(inner, ir.Assign))
+            zeroed = (each for each in resets if getattr(each.value, "value", None) == 0)
+            if flags & set(map(last_name, targets_in(*zeroed))):
+                return True  # a count of micro-batches
         if isinstance(node, ir.Assign) and node.value and flags & set(map(last_name, node.targets)):
             asked += [node.value] if isinstance(node.value, ir.Compare | ir.BoolOp) else []
     if conventions.ACCUMULATES.fits_any(names_in(*asked)):

@@ -28,9 +28,10 @@ from collections.abc import Iterator
 from tensorlint import conventions, ir
 from tensorlint.events import Applied, Assigned, Backward, Called, encloses
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import UNKNOWN_MODEL, Site
 from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.objects import Instance
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.mentions import last_name, names_in
 from tensorlint.rules._core.edits import add_keyword, written_operands
@@ -41,7 +42,7 @@ from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.modes import DROPOUTS, active_layer, ops_of
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import spelling, subject
-from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, is_handed
+from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, is_handed, lies_within
 
 RULE = Rule("TNS709", "evaluation-in-train-mode", guard=True, fixable=True)
 
@@ -170,11 +171,18 @@ def check_evaluation(call: Called, review: Review) -> Iterator[Report]:
 
 
 def _names_around(call: Called) -> list[str]:
-    """Of the function, of what its innermost loop runs over, and of the call's arguments."""
+    """Of the call's arguments, of what its loop runs over, and of the functions from there on."""
     function, node = call.context.function, call.site.node
     nodes = [getattr(run.site.node, "iterable", None) for run in call.context.loops[-1:]]
     given = names_in(*filter(None, nodes), *getattr(node, "args", ()))
-    return [*given, *([function.node.name] if function else [])]
+    names, site = [*given, *([function.node.name] if function else [])], call.site
+    # `validate` may loop over a helper that training calls too.
+    while site.caller is not None and call.context.loops:
+        if not lies_within(site.caller, call.context.loops[-1].site):
+            around = (n for n in enclosing(site.source, site.node) if type(n) is ir.FunctionDef)
+            return [*names, *(outer.name for outer in around)]
+        site = site.caller
+    return names
 
 
 def _is_scored(call: Called, is_named_so: bool, review: Review) -> bool:
@@ -185,12 +193,21 @@ def _is_scored(call: Called, is_named_so: bool, review: Review) -> bool:
         step.op == "grad" for step in onward
     ):
         return False
-    if is_named_so:
+    if any(step.op in ("std", "var", "std_mean", "var_mean") for step in onward):
+        return False  # the spread of several draws
+    if is_named_so or _is_training_over(call, review):
         return len(onward) > len(starts)
     return any(
         is_loss_op(step.op) or step.op == "eq" or step.name.startswith("sklearn.metrics.")
         for step in onward
     )
+
+
+def _is_training_over(call: Called, review: Review) -> bool:
+    """At the end of a script, one pass without grad can only be a prediction."""
+    trains = [e for e in review.of(Backward) if e.context.entry is call.context.entry]
+    is_last = bool(trains) and review.position(trains[-1]) < review.position(call)
+    return is_last and not call.context.loops
 
 
 def _left_in_training(
@@ -210,7 +227,10 @@ def _left_in_training(
                 # With no training since, it was switched on for this very call.
                 return used and Step(event.site, "training mode is switched on here")
         elif event.name in (TRAIN, _EVAL):
-            is_other = is_set and receiver is not module
+            # Had a sure `eval()` been of this model or of one that holds it, no layer would be on.
+            is_sure = event.name == _EVAL and encloses(event.context.branch, call.context.branch)
+            is_seen = layer is not None and getattr(receiver, "library", "") != UNKNOWN_MODEL
+            is_other = receiver is not module and (is_set or (is_sure and is_seen))
             if not is_other or getattr(receiver, "part_of", None) is not None:
                 return None
         elif event.name == "torch.nn.Module.load_state_dict" and receiver is module:
@@ -227,7 +247,11 @@ def _may_set_mode(event: Called, method: str, module: Instance) -> bool:
         return method == "apply"
     if conventions.KEEPS_MODE.fits(method):
         return False
-    return conventions.SETS_MODE.fits(method) or is_handed(event, module)
+    receiver, *given = event.arguments.values() or [module]
+    if event.name.startswith("?.") and any(isinstance(value, Tensor) for value in given):
+        if receiver is module or not is_handed(event, module):
+            return False  # a layer of the model, or a metric
+    return is_handed(event, module) or conventions.SETS_MODE.fits(method)
 
 
 def _is_built_in_run(module: Instance, call: Called, review: Review) -> bool:
