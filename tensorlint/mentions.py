@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from tensorlint import ir
+
+_IMPORT = re.compile(r"\bimport\b")
 
 
 def last_name(node: ir.Node | None) -> str:
@@ -70,6 +73,13 @@ def imported_packages(source: ir.Source) -> frozenset[str]:
     return _vocabulary(source).packages
 
 
+def _may_import(text: str) -> bool:
+    lines = (line for line in text.splitlines() if "import" in line) if "import" in text else ()
+    return any(
+        not line.lstrip().startswith((">>>", "#")) and _IMPORT.search(line) for line in lines
+    )
+
+
 class _Vocabulary(NamedTuple):
     names: frozenset[str]
     packages: frozenset[str]
@@ -86,7 +96,7 @@ def _vocabulary(source: ir.Source) -> _Vocabulary:
         if isinstance(node, ir.FunctionDef):
             names.update(node.mentions, node.stored_attributes)
             pending += node.decorators
-            if source.text.find("import", node.start, node.end) >= 0:  # or leave it in the cache
+            if _may_import(source.text_of(node)):  # or leave its body in the cache
                 pending += node.body
         elif isinstance(node, ir.Import):
             modules.update(alias.name for alias in node.names)

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from tensorlint.diagnostics import Severity, UsageError
@@ -130,10 +130,20 @@ class Settings:
                 codes |= ignored
         return codes
 
-    def excludes(self, path: str, *, ancestors: bool = True) -> bool:
-        return self._matches((*self.exclude, *self.extend_exclude), path, ancestors)
+    def excludes(self, path: str) -> bool:
+        return self._matches((*self.exclude, *self.extend_exclude), path)
 
-    def _matches(self, patterns: tuple[str, ...], path: str, ancestors: bool = True) -> bool:
+    def excludes_entry(self, entry: os.DirEntry[str]) -> bool:
+        """For a walk, which has absolute paths and has asked about the folders above."""
+        by_name, by_path = self._exclusions
+        return bool(by_name.match(entry.name) or by_path.match(entry.path.replace(os.sep, "/")))
+
+    @cached_property
+    def _exclusions(self) -> tuple[re.Pattern[str], ...]:
+        root = os.path.join(os.path.abspath(self.root), "")
+        return _compile_globs((*self.exclude, *self.extend_exclude), root)
+
+    def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         """Whether a pattern fits the file or a folder above it, by name or by path from root."""
         absolute = os.path.abspath(path)
         root = os.path.join(os.path.abspath(self.root), "")
@@ -142,8 +152,7 @@ class Settings:
         inside = absolute.startswith(root)
         relative = absolute[len(root) :] if inside else os.path.basename(absolute)
         by_name, by_path = _compile_globs(patterns, root)
-        parts = relative.split(os.sep)
-        for part in reversed(parts if ancestors else parts[-1:]):
+        for part in reversed(relative.split(os.sep)):
             if by_name.match(part) or by_path.match(absolute.replace(os.sep, "/")):
                 return True
             absolute = os.path.dirname(absolute)

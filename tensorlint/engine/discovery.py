@@ -75,9 +75,9 @@ def _walk(
             is_folder = entry.is_dir(follow_symlinks=False)  # so a symlink loop is never entered
             if not is_folder and not (_is_source(entry)):
                 continue
-            if settings.excludes(entry.path, ancestors=False):
+            if settings.excludes_entry(entry):
                 continue
-            if gitignore.is_ignored(entry.path, is_folder, ignores):
+            if ignores and gitignore.is_ignored(entry.path, is_folder, ignores):
                 continue
             if is_folder:
                 pending.append((entry.path, settings, ignores))
@@ -89,4 +89,4 @@ def _is_source(entry: os.DirEntry[str]) -> bool:
     """Not a pipe, which would block, nor the stray files of Emacs (`.#`) and macOS (`._`)."""
     if not entry.name.lower().endswith(_EXTENSIONS) or entry.name.startswith((".#", "._")):
         return False
-    return os.path.isfile(entry) or not os.path.exists(entry)  # a broken link is reported
+    return entry.is_file() or not os.path.exists(entry)  # a broken link is reported

@@ -29,7 +29,7 @@ def outlines_in(extent: Extent, cache_folder: Path | None) -> dict[str, Outline]
         row = stored.get(path)
         if row is None or row[0] != version:
             is_fresh = time.time() - max(status.st_mtime, status.st_ctime) < TIMESTAMP_RESOLUTION
-            row = ["" if is_fresh else version, *outline_of(_text_of(path))]
+            row = ["" if is_fresh else version, *outline_of(path, _text_of(path))]
         rows[path] = row
     if _is_worth_saving(rows, stored):
         slot.save(rows)

@@ -93,7 +93,7 @@ class Workspace:
         if extent not in self._importers:
             saved = self._on_disk[extent].outlines
             edited = {
-                name: outline_of(document.text)
+                name: outline_of(name, document.text)
                 for name, document in self._unsaved.items()
                 if name in saved or (name.endswith(".py") and not os.path.exists(name))
             }
