@@ -19,6 +19,7 @@ OF_UNKNOWN_ORIGIN = [
     "def f(loader):\n    return next(iter(loader))[0].permute(1, 0).numpy()",
     "def f(array, transform):\n    return transform(torch.tensor(array)).clamp(0, 1).numpy()",
     "class A:\n    def f(self):\n        return torch.cat(self.seen).numpy()",
+    "def each(f, unbound): ...\ndef g():\n    def f(t):\n        t.long().numpy()\n    each(f)",
 ]
 
 

@@ -24,8 +24,9 @@ with only one of the calls.
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied
+from tensorlint.events import Applied, Skipped
 from tensorlint.facts.lineage import COLLATE, OPAQUE, PARAMETER, UNKNOWN_MODEL, Cut, Origin
+from tensorlint.facts.objects import Function
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
 from tensorlint.mentions import last_name
@@ -61,8 +62,15 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         f"call `{calls}` first",
         label=repr(found.tensor),
         remedy=before_numpy(event, found.tensor, calls, review),
-        is_extra=not any(_is_at_risk(value) for value in ancestors(found.tensor, _passes_on)),
+        is_extra=event.context.entry in review.memo(_callbacks)
+        or not any(_is_at_risk(value) for value in ancestors(found.tensor, _passes_on)),
     )
+
+
+def _callbacks(review: Review) -> set[Function]:
+    """Those handed to a call that was not followed: their caller is in sight, only not run."""
+    given = (value for event in review.of(Skipped) for value in event.arguments.values())
+    return {value for value in given if isinstance(value, Function)}
 
 
 def _passes_on(origin: Origin) -> bool:
