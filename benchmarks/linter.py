@@ -11,8 +11,10 @@ import platform
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +22,7 @@ from benchmarks import corpus
 from benchmarks.process import Usage, measure
 
 ROWS = (
-    *("cold", "no-cache", "two-jobs", "warm", "flake8"),
+    *("cold", "no-cache", "two-jobs", "warm", "flake8", "plugin"),
     *("torchfix", "torch-preflight", "edited", "large"),
 )
 PEERS = {
@@ -94,12 +96,13 @@ class Benchmark:
             "two-jobs": ("tensorlint, cold, two jobs", two),
             "warm": ("tensorlint, warm", one),
             "flake8": ("flake8 without plugins", _plain_flake8() if "flake8" in wanted else []),
+            "plugin": ("`flake8 --select=TNS`, cold", _flake8_with_plugin(wanted)),
         }
         commands = {key: value for key, value in commands.items() if key in {"parse", *wanted}}
         runs: dict[str, list[Usage]] = {key: [] for key in commands}
         for _ in range(self.options.repeat):  # in turns, so that a busy spell slows all alike
             for key, (_, command) in commands.items():
-                if key in ("cold", "two-jobs"):
+                if key in ("cold", "two-jobs", "plugin"):
                     _clear_cache(folder)
                 elif key == "warm" and not (folder / ".tensorlint_cache").exists():
                     measure(command, folder)
@@ -107,9 +110,8 @@ class Benchmark:
         parse_cpu, lines = _best(runs["parse"]).cpu, _lines(folder)
         for key, (title, _) in commands.items():
             self._add(key, Row(title, library, lines, _best(runs[key]), parse_cpu))
-        outputs = {
-            run.output for key in runs if key not in ("parse", "flake8") for run in runs[key]
-        }
+        ours = runs.keys() - {"parse", "flake8", "plugin"}
+        outputs = {run.output for key in ours for run in runs[key]}
         if len(outputs) > 1:
             raise SystemExit("tensorlint's findings differ between runs")
 
@@ -136,7 +138,8 @@ class Benchmark:
         def edit() -> None:
             path.write_bytes(path.read_bytes() + b"EDITED = True\n")
 
-        measure(check, folder)  # as after an earlier commit, what it imports is in the cache
+        time.sleep(2)  # the index trusts no file that is newer
+        measure(check, folder)  # as after an earlier commit, the index and its imports are cached
         usages = {
             "edited": ("tensorlint, after an edit", self._repeated(check, folder, edit)),
             "edited-flake8": ("flake8 without plugins", self._repeated(flake8, folder)),
@@ -166,6 +169,14 @@ def _plain_flake8() -> list[str]:
     return [install("flake8", FLAKE8_VERSION), "--isolated", "--jobs", "1"]
 
 
+def _flake8_with_plugin(wanted: set[str]) -> list[str]:
+    """flake8 runs its own checks too, whatever is selected."""
+    if "plugin" in wanted and find_spec("flake8") is None:
+        pin = f"flake8=={FLAKE8_VERSION}"
+        corpus.must_run([sys.executable, "-m", "pip", "install", "--quiet", pin])
+    return [sys.executable, "-m", "flake8", "--isolated", "--jobs", "1", "--select=TNS"]
+
+
 def install(name: str, pin: str) -> str:
     """Each tool has its own environment: TorchFix pins libcst, and flake8 would load our plugin."""
     environment = corpus.DOWNLOADS / "peers" / f"{name}-{pin}"
@@ -191,23 +202,34 @@ def _lines(folder: Path) -> int:
     return sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
 
 
-def _ratios(rows: dict[str, Row]) -> Iterator[tuple[str, float]]:
+def _ratios(rows: dict[str, Row]) -> Iterator[tuple[str, float, float | None]]:
+    """Each with the limit that it should stay within."""
     if cold := rows.get("cold"):
-        yield "Cold / bare parse, CPU", cold.times_parse
+        yield "Cold / bare parse, CPU", cold.times_parse, 2.5
+        if plugin := rows.get("plugin"):
+            yield "`flake8 --select=TNS` / cold, CPU", plugin.usage.cpu / cold.usage.cpu, 2
         if two := rows.get("two-jobs"):
-            yield "One job / two jobs, wall", cold.usage.wall / two.usage.wall
+            yield "One job / two jobs, wall", cold.usage.wall / two.usage.wall, None
         if warm := rows.get("warm"):
-            yield "Cold / warm, CPU", cold.usage.cpu / warm.usage.cpu
+            yield "Cold / warm, CPU", cold.usage.cpu / warm.usage.cpu, None
         for name in ("flake8", *PEERS):
             if name in rows:
                 ratio = rows[name].times_parse / cold.times_parse
-                yield f"{name} / cold, each as a multiple of its bare parse", ratio
+                yield f"{name} / cold, each as a multiple of its bare parse", ratio, None
         if large := rows.get("large"):
-            yield f"Lines a second, {large.code} / {cold.code}", large.speed / cold.speed
+            yield f"Lines a second, {large.code} / {cold.code}", large.speed / cold.speed, None
     if edited := rows.get("edited"):
-        libcst_import = rows["import"].usage.cpu - rows["start"].usage.cpu
-        allowance = rows["edited-flake8"].usage.cpu + libcst_import
-        yield "Edited file / (flake8 on it + importing libcst), CPU", edited.usage.cpu / allowance
+        yield (
+            "Edited file / flake8 on it, CPU",
+            edited.usage.cpu / rows["edited-flake8"].usage.cpu,
+            3,
+        )
+    if large := rows.get("large"):
+        yield f"Peak MB of a cold {large.code}", large.usage.megabytes, 700
+
+
+def _verdict(value: float, limit: float | None) -> str:
+    return "" if limit is None else f"{limit:g}: {'met' if value <= limit else 'MISSED'}"
 
 
 def report(rows: dict[str, Row], repeat: int) -> str:
@@ -227,8 +249,12 @@ def report(rows: dict[str, Row], repeat: int) -> str:
             f"| {row.title} | {row.code} | {size} | {cpu:.2f} | {wall:.2f} "
             f"| {megabytes:.0f} | {ratio} |"
         )
-    if ratios := [f"| {title} | {value:.2f} |" for title, value in _ratios(rows)]:
-        lines += ["", "| Ratio | |", "|---|--:|", *ratios]
+    ratios = [
+        f"| {title} | {value:.2f} | {_verdict(value, limit)} |"
+        for title, value, limit in _ratios(rows)
+    ]
+    if ratios:
+        lines += ["", "| Figure | | Limit |", "|---|--:|---|", *ratios]
     return "\n".join(lines)
 
 

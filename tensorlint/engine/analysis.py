@@ -66,7 +66,11 @@ def _found(claim: Claim, review: Review) -> Found | None:
     here = finding_at(call, rule, report, [])
     here = replace(here, fix=fix_of(vetted(report.remedy, report.site, review)))
     if place.source is source:
-        return Found(here, premise=_premise(claim), is_risk=rule.is_risk)
+        return Found(
+            here, premise=_premise(claim), is_risk=rule.is_risk, needs_half=report.needs_half
+        )
+    if report.needs_half:
+        return None
     way = calls_below(report.site, None)
     calls = (way[way.index(place) + 1 :] if place in way else calls_below(place, None)[1:])[::-1]
     there = replace(finding_at(place, rule, report, calls), fix=_fix_in(place, claim, review))
@@ -95,9 +99,9 @@ def _fix_in(place: Site, claim: Claim, review: Review) -> Fix | None:
 
 
 def _premise(claim: Claim) -> Premise | None:
-    rule, report, event = claim
+    rule, _, event = claim
     entry = event.context.entry
-    if not rule.unless or entry is None or not report.grounds:
+    if not rule.unless or entry is None:
         return None
     decorators = (*entry.node.decorators, *(entry.owner.node.decorators if entry.owner else ()))
     if sum(isinstance(node, ir.Call) for node in decorators) > len(entry.switches):

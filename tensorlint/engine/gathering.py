@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tensorlint.diagnostics import Finding, Span
 from tensorlint.engine.document import Document
-from tensorlint.engine.refuting import is_refuted
+from tensorlint.engine.refuting import half_precision_call, is_refuted
 from tensorlint.engine.results import Found, Options
 from tensorlint.engine.running import RUN
 from tensorlint.engine.workspace import NotCachedError, Workspace
@@ -44,6 +44,8 @@ class Gathering:
                 here = found if origin == self._path else self._received(origin, found)
             else:
                 here = self._left_at_call(found) if origin == self._path else None
+            if here is not None and here.needs_half:
+                here = self._in_half_precision(here)
             if here is not None and not is_refuted(origin, found, self._options, self._workspace):
                 yield here
 
@@ -60,6 +62,11 @@ class Gathering:
         is_current = finding.fix is None or found.version == text_digest(self._document.text)
         fix = finding.fix if is_current else None
         return found._replace(finding=replace(finding, trail=trail, fix=fix))
+
+    def _in_half_precision(self, found: Found) -> Found | None:
+        call = half_precision_call(self._path, self._options, self._workspace)
+        finding = found.finding
+        return call and found._replace(finding=replace(finding, trail=(call, *finding.trail)))
 
     def _left_at_call(self, found: Found) -> Found | None:
         """A file that does not count this one among its callers cannot report the fault."""

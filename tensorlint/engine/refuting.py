@@ -1,15 +1,18 @@
-"""Dropping a warning that rests on what callers might do, when all of them are seen not to."""
+"""What the rest of a project says of a finding that rests on how its function is called."""
 
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from tensorlint import conventions
+from tensorlint.diagnostics import TrailStep
 from tensorlint.engine.document import Document
 from tensorlint.engine.results import Found, Options, Premise, Use, Uses
 from tensorlint.engine.workspace import Analysis, Workspace
 from tensorlint.project.resolver import Project
 
+_REGISTERED = re.compile(r"^@[\w.]*regist", re.IGNORECASE | re.MULTILINE)
 _MOST_USERS = 8  # a name that more files use has uses of every kind
 _DEEPEST = 2  # functions between a caller that shows the facts and the one in question
 
@@ -29,6 +32,23 @@ def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) 
     return premise is not None and _Inquiry(premise, options, workspace).clears(
         path, premise.functions
     )
+
+
+def half_precision_call(path: str, options: Options, workspace: Workspace) -> TrailStep | None:
+    """Where the project runs, under float16 autocast, a model that may be this file's."""
+    importers = workspace.importers(path)
+    is_registered = _REGISTERED.search(workspace.document(path).text) is not None
+    candidates = (
+        other
+        for other, outline in importers.outlines.items()
+        if outline.autocasts and (outline.loads_by_name or is_registered)
+        if not conventions.is_among_tests(other, path)
+    )
+    for other in islice(candidates, _MOST_USERS):
+        if line := workspace.result(_USES, other, options._replace(codes=frozenset())).half_line:
+            step = TrailStep(other, line, "assumes that this call, under float16 autocast, runs it")
+            return workspace.document(other).placed_steps([step])[0]
+    return None
 
 
 class _Inquiry:

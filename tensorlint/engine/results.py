@@ -17,7 +17,7 @@ class Options(NamedTuple):
 
 
 class Premise(NamedTuple):
-    """A warning arose in an entry point, whose callers may show that it cannot happen."""
+    """A finding arose in an entry point, whose callers may show that it cannot happen."""
 
     functions: tuple[str, ...]  # from the entry point down to the op
     op: str  # see `place_of`
@@ -34,6 +34,7 @@ class Found(NamedTuple):
     is_theirs: bool = False  # all that led to it lies in the files that were called
     is_risk: bool = False  # it only says that a caller might cause a fault
     version: str = ""  # of the other file's text
+    needs_half: bool = False  # it stands only if the project may run this code in float16
 
 
 class Run(NamedTuple):
@@ -52,6 +53,7 @@ class Uses(NamedTuple):
 
     ops: dict[str, list[Use]]  # in other files, by place
     unfollowed: dict[str, list[Use]]  # calls, and functions that are handed on, by name
+    half_line: int = 0  # of a call of unknown code under float16 autocast
 
 
 def run_as_json(run: Run) -> Any:

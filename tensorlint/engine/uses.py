@@ -8,17 +8,21 @@ from collections.abc import Iterator
 from tensorlint.diagnostics import UnreadableError
 from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
+from tensorlint.engine.placing import calls_below
 from tensorlint.engine.results import Use, Uses
 from tensorlint.events import Applied, Called, Event, Failed, OnPath
+from tensorlint.facts.dtypes import FLOAT16
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Function, Instance, Partial
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Unknown, Value
 from tensorlint.interpreter.entries import interpret
+from tensorlint.library.classes import UNSEEN_MODEL
 from tensorlint.mentions import last_name
 from tensorlint.project.resolver import Project
 from tensorlint.rules._core.review import values_in
 from tensorlint.rules._core.rule import Shown
+from tensorlint.rules._queries.training import MODULE_CALL
 
 
 def uses_in(document: Document, project: Project) -> Uses:
@@ -27,19 +31,33 @@ def uses_in(document: Document, project: Project) -> Uses:
     except UnreadableError:
         return Uses({}, {})
     ops, unfollowed = (defaultdict[str, set[Use]](set) for _ in range(2))
+    half_line = 0
     for event in interpret(source, project):
         entry = name_in_use(event.context.entry) if event.context.entry else ""
         if isinstance(event, Applied | Failed | OnPath | Called):
             if event.site.source is not source:
                 ops[place_of(event.site)].add((entry, _shown(event)))
+        if isinstance(event, Called) and not half_line and _runs_unknown_in_half(event):
+            half_line = calls_below(event.site, source)[-1].line
         if isinstance(event, Called) and not event.modelled:
             shown = Shown.NO_GRAD if event.modes.grad is False else 0
             for name in (event.name.rpartition(".")[2], _spelled(event.site)):
                 unfollowed[name].add((entry, shown))
             for name in _handed_on(event):
                 unfollowed[name].add(("", 0))
-    tables = ops, unfollowed
-    return Uses(*({key: sorted(uses) for key, uses in table.items()} for table in tables))
+    return Uses(_listed(ops), _listed(unfollowed), half_line)
+
+
+def _listed(table: dict[str, set[Use]]) -> dict[str, list[Use]]:
+    return {key: sorted(uses) for key, uses in table.items()}
+
+
+def _runs_unknown_in_half(event: Called) -> bool:
+    if event.modes.autocast is False or event.modes.autocast_dtype is not FLOAT16:
+        return False
+    callee = event.arguments.get(0)
+    is_unseen = isinstance(callee, Instance) and callee.library == UNSEEN_MODEL
+    return event.name == "?" or (event.name == MODULE_CALL and is_unseen)
 
 
 def place_of(site: Site) -> str:

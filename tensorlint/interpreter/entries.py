@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlint import ir
-from tensorlint.events import Context, Event, Returned
+from tensorlint.events import Constructed, Context, Event, Returned
 from tensorlint.facts import sizes
 from tensorlint.facts.devices import some_gpu
 from tensorlint.facts.evidence import Basis
@@ -194,7 +194,28 @@ def _forget_changing_state(
             vm.heap.store(instance, name, Unknown("an attribute that methods change", name=name))
 
 
-def _run_entry(vm: State, function: Function, instance: Instance | None) -> None:
+def _run_handed_out(vm: State, instance: Instance) -> None:
+    """An imported class knows nothing of the model that it is given here, for others to use."""
+    cls = instance.cls
+    if cls is None or cls.members.source is vm.source or not any(weights.children(instance)):
+        return
+    built = (e.site for e in vm.events if type(e) is Constructed and e.instance is instance)
+    site, writers = next(built, None), _writers(cls)
+    for node in cls.node.body if site else ():
+        if isinstance(node, ir.FunctionDef) and not node.name.startswith("_"):
+            if isinstance(method := cls.member(node.name), Function) and node not in vm.reached:
+                mark = vm.heap.mark()
+                _forget_changing_state(vm, instance, writers, node)
+                for model in weights.children(instance):
+                    weights.forget_host(vm, model)
+                _run_entry(vm, method, instance, site)
+                vm.heap.undo(mark)
+
+
+def _run_entry(
+    vm: State, function: Function, instance: Instance | None, caller: Site | None = None
+) -> None:
+    result: Value | None = None
     node, modes = function.node, vm.modes
     site = Site(function.scope.source, node, None)
     in_function = instance is not None and instance.library == classes.AUTOGRAD_FUNCTION
@@ -215,8 +236,15 @@ def _run_entry(vm: State, function: Function, instance: Instance | None) -> None
             place = Site(site.source, parameter, None)
             value = variables[parameter.name]
             variables[parameter.name] = sketched_argument(vm, value, sketch, place)
-        result = functions.run(vm, function, variables | known, None)
+        result = functions.run(vm, function, variables | known, caller)
         if summary.returns_loss:
             training.returned_loss(vm, result, site)
         vm.events.append(Returned(site, vm.context, result))
     vm.context, vm.modes = Context(), modes
+    if (
+        caller is None
+        and instance is None
+        and isinstance(result, Instance)
+        and not result.is_module
+    ):
+        _run_handed_out(vm, result)

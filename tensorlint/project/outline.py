@@ -34,6 +34,7 @@ class Outline(NamedTuple):
     has_code: bool  # and is not just a list of imports
     is_program: bool
     loads_by_name: bool  # so it may reach modules that it does not import
+    autocasts: bool
 
 
 def outline_of(path: str, text: str) -> Outline:
@@ -60,6 +61,7 @@ def outline_of(path: str, text: str) -> Outline:
         or (not path.endswith("__init__.py") and bool(defines or re.search(r"\w\(", text))),
         not defines or any(mark in text for mark in _STARTS),
         any(mark in text for mark in _LOADS_BY_NAME),
+        "autocast(" in text,
     )
 
 

@@ -33,7 +33,7 @@ def findings_of(text, path="-", codes=TENSOR_CODES):
     workspace, document = Workspace(None), Document(str(path), text)
     if path == "-":  # it has no callers, and its comments are not read
         found = analyse(workspace.store.source(path, text), workspace.project(), codes, None)
-        return [ways[0].finding for ways in distinct(found)]
+        return [ways[0].finding for ways in distinct(f for f in found if not f.needs_half)]
     return check_file(document, Options(codes, None), workspace.editing(document)).findings
 
 

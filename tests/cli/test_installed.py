@@ -11,6 +11,7 @@ import pytest
 
 from tests.cli.support import BAD, GOOD, REPOSITORY, notebook, python, settings, write
 
+MOVED = REPOSITORY / "fixtures/callers/moved"
 QUICK_PIP = {"PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
 
@@ -52,6 +53,7 @@ def test_both_pre_commit_hooks(source, tmp_path, monkeypatch):
             "user/good.py": GOOD,
             "user/study.ipynb": notebook(BAD),
             "user/vendored/old.py": BAD,
+            **{f"user/{path.name}": path.read_text() for path in MOVED.glob("*.py")},
         }
     )
     commit_all("user")
@@ -63,7 +65,12 @@ def test_both_pre_commit_hooks(source, tmp_path, monkeypatch):
     assert "bad.py:5:" in own and "study.ipynb:cell 2:5:" in own and "old.py" not in own
     assert "bad.py:5:" in through_flake8 and "TNS101" in through_flake8
 
-    result = python("-m", "pre_commit", "run", "--files", "good.py", cwd="user")
+    assert result.out.count("pooling.py:5:12: TNS101") == 2
+
+    result = python("-m", "pre_commit", "run", "--files", "pooling.py", cwd="user")
+    assert (result.status, result.out.count("pooling.py:5:12: TNS101")) == (1, 2)
+
+    result = python("-m", "pre_commit", "run", "--files", "good.py", "train.py", cwd="user")
     assert (result.status, result.out.count("Passed")) == (0, 2)
 
 

@@ -49,6 +49,7 @@ class Report(NamedTuple):
     evidence: Iterable[Evidence] = ()  # for the facts that it needs and that are not proved
     mistake: Mistake | None = None  # the root cause that this report accounts for
     follows_from: Collection[Mistake] = ()  # it is only a symptom, if one of these is reported
+    needs_half: bool = False  # only for a project that runs code it picks by name in float16
     operands_from: Collection[Site] = ()  # it stands in the innermost file that made one of them
     written_at: Site | None = None  # the mistake itself, which it stands at if in another file
     is_extra: bool = False  # only for those who select its rule by code, name or family

@@ -17,8 +17,9 @@ masked = scores.masked_fill(scores < 0, torch.finfo(scores.dtype).min)
 scaled = scores.float() / (scores.float().abs().max() + 1e-8)
 ```
 
-Limits: the tensor must be known to be float16, by a cast or by autocast. Sums and products,
-other than a squared norm, are judged only where the range of their operands is known.
+Limits: the tensor must be known to be float16, by a cast or by autocast. A mask's constant is also
+reported where the project runs modules that it picks by name under float16 autocast. Sums and
+products, other than a squared norm, are judged only where the range of their operands is known.
 bfloat16 has float32's range.
 """
 
@@ -28,7 +29,7 @@ from collections.abc import Iterator
 from tensorlint import ir
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.dtypes import FLOAT16
+from tensorlint.facts.dtypes import FLOAT16, FLOAT32
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Value
@@ -36,12 +37,13 @@ from tensorlint.rules._core.edits import dotted_text, operand_node, written_oper
 from tensorlint.rules._core.report import Remedy, Report, Splice
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.lineage import producer
+from tensorlint.rules._queries.lineage import REARRANGING, producer
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS601", "fp16-range", guard=True, fixable=True)
 
 _HINT = "use `torch.finfo(dtype)` for limits, or compute this in float32"
+_LOWERED = frozenset({"linear", "matmul", "einsum", "conv1d", "conv2d", "conv3d"})
 _ROUNDS_TO_ZERO = 2.0**-25
 _OVERFLOWS = 65520.0  # the first value that rounds to infinity
 
@@ -85,6 +87,24 @@ def check_constant(event: Applied, review: Review) -> Iterator[Report]:
             yield _report(event, result, f"{number:g} is beyond float16's largest value, 65504")
         elif 0 < number <= _ROUNDS_TO_ZERO and event.key in ("add", "clamp", "normalize"):
             yield _report(event, result, f"the epsilon {number:g} is 0 in float16")
+
+
+@RULE.on(Applied, "masked_fill")
+def check_mask_of_unknown_precision(event: Applied, review: Review) -> Iterator[Report]:
+    """Under autocast a layer or a matrix product gives float16, whatever it was given."""
+    tensor, number = event.args.get("input"), getattr(event.args.get("value"), "value", None)
+    if not isinstance(tensor, Tensor) or not isinstance(number, int | float):
+        return
+    is_open = tensor.dtype is None or (tensor.dtype is FLOAT32 and tensor.assumed & Assumed.DTYPE)
+    maker = producer(tensor, REARRANGING | {"div", "mul"})
+    if event.context.entry is None or event.modes.autocast is not False or not is_open:
+        return
+    if _OVERFLOWS <= abs(number) < math.inf and maker is not None and maker.op in _LOWERED:
+        if "autocast" not in event.context.entry.node.mentions:
+            message = (
+                f"{subject(event)} cannot store {number:g} in float16, whose largest value is 65504"
+            )
+            yield Report(event.site, message, _HINT, remedy=_remedy(event, tensor), needs_half=True)
 
 
 @RULE.on(Applied, "mul", "square", "pow", "prod", "sum", "cast", "exp")
@@ -165,7 +185,7 @@ def _report(
     return Report(event.site, message, _HINT, certain, repr(tensor), steps, remedy, None, evidence)
 
 
-def _remedy(event: Failed, tensor: Tensor) -> Remedy | None:
+def _remedy(event: Applied | Failed, tensor: Tensor) -> Remedy | None:
     source = event.site.source
     name = dotted_text(source, operand_node(event, tensor))
     imports_torch = any(

@@ -26,8 +26,8 @@ def accuracy(model, loader):
 
 Limits: evaluation is a call of a module after its `eval()`, or a loop over it in a function named
 like `evaluate` or `validate`. Output that goes back to an unseen caller with its graph, frozen
-models, tests and assertions are left alone. A caller in another file may already have turned grad
-mode off.
+models, tests and assertions are left alone. So is a function that the project only ever calls with
+grad mode off.
 """
 
 from collections.abc import Iterator
