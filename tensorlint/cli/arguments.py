@@ -15,6 +15,7 @@ _OTHER_COMMANDS = """\
 other commands:
   tensorlint rule [CODE|NAME]   one rule's page, or the list of rules
   tensorlint reveal FILE        the source, with the inferred facts beside it
+  tensorlint server             a language server, for editors
   tensorlint run SCRIPT ...     run a script under the runtime guard
 
 exit status: 0 clean, 1 findings, 2 wrong usage or an internal error"""
@@ -35,6 +36,13 @@ def parse_reveal(argv: list[str]) -> argparse.Namespace:
     description = "Show the source with the inferred facts beside each assignment."
     parser = _Parser("tensorlint reveal", description=description)
     parser.add_argument("file", metavar="FILE", help="a script or a notebook")
+    return parser.parse_args(argv)
+
+
+def parse_server(argv: list[str]) -> argparse.Namespace:
+    description = "Run a language server on standard input and output."
+    parser = _Parser("tensorlint server", description=description)
+    parser.add_argument("--stdio", action="store_true", help="the default, which some editors pass")
     return parser.parse_args(argv)
 
 

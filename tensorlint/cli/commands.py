@@ -29,6 +29,11 @@ def _run(argv: list[str]) -> int:
         from tensorlint.cli.reveal import reveal_file
 
         return reveal_file(arguments.parse_reveal(rest).file)
+    if command == "server":
+        arguments.parse_server(rest)
+        from tensorlint.cli.server import run_server
+
+        return run_server()
     options = arguments.parse_check(rest if command == "check" else argv)
     from tensorlint.cli.check import check
 

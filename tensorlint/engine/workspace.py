@@ -25,6 +25,7 @@ from tensorlint.project.roots import Extent, extent_of
 from tensorlint.project.store import IRStore
 
 _Result = TypeVar("_Result")
+_Self = TypeVar("_Self", bound="Workspace")
 _FRAMES = 12_000  # lowering and the interpreter recurse as deep as the input limits allow
 
 
@@ -71,7 +72,7 @@ class Workspace:
         self._extent_of = lru_cache(maxsize=None)(extent_of)
         self._read = lru_cache(maxsize=16)(_read)
 
-    def editing(self, document: Document) -> Workspace:
+    def editing(self: _Self, document: Document) -> _Self:
         """A view in which a text that is not on disk stands for its file, for importers too."""
         view = copy.copy(self)
         view._unsaved = {**self._unsaved, canonical(document.path): document}

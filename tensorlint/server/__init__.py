@@ -1,0 +1,1 @@
+"""`tensorlint server`: the protocol in one process, and the analysis in another."""

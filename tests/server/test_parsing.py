@@ -1,0 +1,54 @@
+import pytest
+
+from tensorlint.diagnostics import UnreadableError
+from tensorlint.project import codec
+from tensorlint.server import parsing
+from tensorlint.syntax.parse import parse
+from tests.cli.support import REPOSITORY
+
+TEXT = """\
+import torch
+def f(x): return lambda y: x
+@one
+@two(
+    3)
+class A:
+    def g(self): ...
+def f(x): return lambda y: x
+def f(x): return lambda y: x
+"""
+
+
+@pytest.fixture
+def body(tmp_path):
+    store, path = parsing.BufferStore(None), str(tmp_path.resolve() / "a.py")
+    store.follow(path)
+    return lambda text: store.source(path, text).body
+
+
+def test_every_edit_gives_the_tree_of_a_whole_parse(body):
+    demo = (REPOSITORY / "fixtures/demo/train.py").read_text("utf-8")
+    in_a_string = f'{TEXT}s = """\ndef h(): pass\n"""\n'
+    for text in (
+        TEXT,
+        f"é = 1\n{TEXT}",
+        TEXT.replace("\n", "\r\n"),
+        in_a_string,
+        demo,
+        f"\n{demo}",
+    ):
+        assert codec.encode(body(text)) == codec.encode(parse(text))
+
+
+def test_only_the_edited_definition_is_parsed(body, monkeypatch):
+    body(TEXT)
+    parsed = []
+    monkeypatch.setattr(parsing, "parse", lambda text: parsed.append(text) or parse(text))
+    body(TEXT.replace("3", "300"))
+    assert [text[:4] for text in parsed] == ["@one"]
+
+
+def test_an_error_is_at_its_line_in_the_file(body):
+    with pytest.raises(UnreadableError) as raised:
+        body(TEXT.replace("...", "1 +"))
+    assert raised.value.line == 7
