@@ -89,19 +89,20 @@ def guard(
     strict: bool | None = None,
     values: bool | None = None,
     every: int | None = None,
+    index_wait: bool | None = None,
 ) -> Guard:
     """Watch the torch calls of a `with` block or a decorated function.
 
     `dtype`, `device` and `contiguous` are asserted on the operands of layers, matrix products
     and losses, and of whatever `ops` names; a breach raises `GuardError`. The built-in checks
     report once per line, or raise if `strict`. `values=False` reads no tensor values, and
-    `every=N` reads them on one optimizer step in N. What is left out comes from the enclosing
-    guard, if there is one.
+    `every=N` reads them on one optimizer step in N. `index_wait=False` does not wait for a GPU
+    to check indices. What is left out comes from the enclosing guard, if there is one.
     """
     from runtime_guard._core.options import Options
 
     require_recent_torch()
-    return Guard(Options.checked(dtype, device, contiguous, ops, strict, values, every))
+    return Guard(Options.checked(dtype, device, contiguous, ops, strict, values, every, index_wait))
 
 
 def enable(
@@ -113,12 +114,13 @@ def enable(
     strict: bool | None = None,
     values: bool | None = None,
     every: int | None = None,
+    index_wait: bool | None = None,
 ) -> None:
     """Enter a `guard()` that lasts until `disable()` or the end of the process."""
     from runtime_guard._core.options import Options
 
     require_recent_torch()
-    options = Options.checked(dtype, device, contiguous, ops, strict, values, every)
+    options = Options.checked(dtype, device, contiguous, ops, strict, values, every, index_wait)
     entered = Guard(options, spans_the_run=True)
     if not _enabled:
         atexit.register(_disable_at_exit)

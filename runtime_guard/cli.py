@@ -76,7 +76,8 @@ def _parser() -> _Parser:
     add("--ops", **_LIST, metavar="NAMES", help="assert on these ops too, like `mylib::kernel`")
     add("--no-values", action="store_true", help="keep only the checks that read no values")
     add("--every", type=int, metavar="N", help="read values on one optimizer step in N")
-    add("--precision-report", action="store_true", help="show which modules fit half precision")
+    add("--no-index-wait", action="store_true", help="do not wait for a GPU to check indices")
+    add("--precision-report", action="store_true", help="show which modules fit 16 and 8 bits")
     add("--rehearse", action="store_true", help="simulate CUDA, and list what it would refuse")
     add("--gpus", type=int, metavar="N", help="how many GPUs to simulate; default: one a rank")
     add("--steps", type=int, metavar="N", help="end a rehearsal after N training steps")
@@ -127,6 +128,7 @@ def _options(arguments: argparse.Namespace) -> Options:
             arguments.strict,
             not arguments.no_values,
             arguments.every,
+            not arguments.no_index_wait,
         )
     except (TypeError, ValueError) as error:
         raise UsageError(f"--{error}") from None

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from runtime_guard._checks import lineage
 from runtime_guard._checks.non_finite import HALF_HINT
+from runtime_guard._checks.wraparound import is_deliberate
 from runtime_guard._core import ops
 from runtime_guard._core.call import After, Call
 from runtime_guard._core.facts import Facts, dtype_name, number
@@ -81,10 +82,11 @@ def _compare(call: Call, result: Any) -> None:
     if question is None:
         return
     measures, read = question
-    spot = call.spot()
+    spot, caller = call.spot(), call.caller
+    may_be_bits = source.dtype in INTEGERS and target.dtype in INTEGERS and target.dtype.is_signed
 
     def verdict(numbers: list[float]) -> None:
-        if (answer := read(numbers)) is not None:
+        if (answer := read(numbers)) is not None and not (may_be_bits and is_deliberate(caller)):
             spot.report(code, *answer, facts)
 
     call.session.ledger.judge(measures, verdict)

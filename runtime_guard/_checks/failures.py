@@ -5,14 +5,15 @@ from __future__ import annotations
 import builtins
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from runtime_guard._checks import source
+from runtime_guard._checks import graph_errors, indices, quantization, source
+from runtime_guard._checks.diagnosis import Diagnosis
 from runtime_guard._checks.gradient import CUT_HINT, INTEGER_HINT, roots_of
 from runtime_guard._checks.lineage import cut_of
 from runtime_guard._checks.non_finite import HALF_HINT
@@ -27,6 +28,7 @@ from runtime_guard._core.signals import is_from_handler
 from runtime_guard._core.sites import LIBRARY, OWNERS, TORCH, USER, Site, site_at
 from runtime_guard._core.values import is_device_failure
 from runtime_guard._report.log import Entry, Log, make_finding
+from tensorlint.diagnostics import TrailStep
 
 _PREFIX = "tensorlint: "
 _MOST_OPERANDS = 8
@@ -78,6 +80,7 @@ _NO_RULE = (
 _NAMES_DEVICE = (
     r"(?i)torch\.\w+\.\w+Tensor|(cpu|cuda|mps|xpu|meta)\w+Type|\b(cpu|gpu|cuda|device)\b"
 )
+_OUT_OF_RANGE = r"out of (range|bounds)|Class values must|valid range|invalid index|idx < num"
 _HINTS = {
     "TNS101": "use `.reshape(...)`, which copies when it must",
     "TNS102": "copy the array first with `.copy()`; on a tensor use `torch.flip`",
@@ -115,9 +118,25 @@ def explain(call: Call, error: Exception) -> None:
     may_be_handled = call.op.name in _TRIED_BY_C or _may_be_handled()
     failure = _Failure(str(call.op), call.site, running_module(), operands, may_be_handled)
     code = _classify(error, operands)
+    if (diagnosis := _diagnose(call, error, code)) is not None:
+        lines = [f"  {diagnosis.message}", *_listed(diagnosis.trail)]
+        _announce(call.session.log, error, diagnosis, failure, lines)
+        return
     # An IndexError also ends iteration, and an error in `backward` may come from any Python code.
     if code is not None or (isinstance(error, RuntimeError) and call.op.name not in ops.BACKWARD):
         _annotate(call.session.log, error, code, failure)
+
+
+def _diagnose(call: Call, error: Exception, code: str | None) -> Diagnosis | None:
+    """The errors whose cause takes more than their words to find."""
+    if call.op.name in ops.BACKWARD:
+        if graph_errors.CHANGED in str(error):
+            return graph_errors.diagnose_write(call)
+        return graph_errors.diagnose_reuse(call) if graph_errors.FREED in str(error) else None
+    if re.search(_OUT_OF_RANGE, str(error)) and (offence := indices.offence(call)):
+        facts = facts_of(offence[1])
+        return Diagnosis("TNS504", call.site, offence[0], indices.HINT, facts.trail, facts)
+    return quantization.diagnose(call, error) if code in (None, "TNS204", "TNS303") else None
 
 
 def explain_escaped(log: Log, error: BaseException) -> None:
@@ -198,7 +217,7 @@ def _annotate(log: Log, error: Exception, code: str | None, failure: _Failure) -
         if lines:
             _add_note(error, "\n".join([f"{_PREFIX}{failure.subject} failed", *lines]))
         return
-    site, module = failure.site, failure.module
+    site = failure.site
     reason = str(error).strip().split("\n")[0]
     message = f"{failure.subject} failed: {reason[:200]}"
     culprit = _culprit(code, operands)
@@ -206,20 +225,30 @@ def _annotate(log: Log, error: Exception, code: str | None, failure: _Failure) -
     cut = _cut_behind(code, failure.operands)
     if cut is not None and cut.kind is Kind.INTEGER:
         trail = [site.step(message)]
-        code, site, module = "TNS401", cut.spot.site, cut.spot.module
+        code, site, failure = "TNS401", cut.spot.site, failure._replace(module=cut.spot.module)
         message = f"{cut.cause} on the way to the loss"
     elif cut is not None:
         trail = list(cut.trail)
+    diagnosis = Diagnosis(code, site, message, _HINTS[code], trail, culprit)
+    _announce(log, error, diagnosis, failure, lines + _listed(cut.trail if cut else ()))
+
+
+def _listed(trail: Sequence[TrailStep]) -> list[str]:
+    return [f"  {place(step.filename, step.line)}: {step.message}" for step in trail]
+
+
+def _announce(
+    log: Log, error: Exception, diagnosis: Diagnosis, failure: _Failure, lines: list[str]
+) -> None:
+    code, site, message, hint, trail, culprit = diagnosis
     if log.hides(code, site):
         return
-    finding = make_finding(code, site, message, _HINTS[code], str(culprit or ""), trail)
-    where = f" in `{module}`" if module else ""
+    finding = make_finding(code, site, message, hint, str(culprit or ""), trail)
+    where = f" in `{failure.module}`" if failure.module else ""
     heading = f"{_PREFIX}{code} {finding.name} at {place(site.filename, site.line)}{where}"
-    if cut is not None:
-        lines += [f"  {place(step.filename, step.line)}: {step.message}" for step in cut.trail]
     note = "\n".join([heading, *lines, f"  help: {finding.hint}"])
     _add_note(error, note)
-    log.add_raised(Entry(finding, module), note, may_be_handled=failure.may_be_handled)
+    log.add_raised(Entry(finding, failure.module), note, may_be_handled=failure.may_be_handled)
 
 
 def _culprit(code: str, operands: list[Facts]) -> Facts | None:

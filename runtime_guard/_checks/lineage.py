@@ -26,13 +26,16 @@ from runtime_guard._core.records import (
     is_blank,
     node_of,
     record_of,
+    shares_memory,
 )
+from runtime_guard._core.spot import Spot
 
 NODE_KEY = "tensorlint"  # in `grad_fn.metadata`: where the forward op ran
 
 _MOST_CARRIED = 8
 _MOST_ESCAPES = 32
 _ALWAYS_WALKED = 16
+_COPYING = ops.MOVES | {"reshape", "flatten", "__getitem__"}
 _KEEP_TERMS = ops.CASTS | {"add", "sub", "rsub", "neg", "mul", "div", "sum", "mean", "stack"}
 
 
@@ -114,10 +117,15 @@ def _record(call: Call, output: Tensor) -> None:
             metadata[NODE_KEY] = op, call.spot()
     record = ensure_record(output)
     sources = [(tensor, record_of(tensor)) for tensor in _lenders(call)]
+    if op.in_place or (call.kwargs and (call.kwargs.get("inplace") or "out" in call.kwargs)):
+        _note_write(call, output, record)
     if not op.in_place:
         if record.made is not None or any(known is record for _, known in sources):
             return  # a view, or the operand itself
         record.made = record.source = Origin(op, call.site)
+        record.era = call.session.era
+        if op.name in _COPYING and sources:
+            record.computed = computed_by(sources[0][0])
         if op.name in ops.UNINITIALISED or (op.name in ops.MOVES and is_blank(call.tensors[0])):
             record.is_blank = True
         for tensor, known in sources:
@@ -147,6 +155,35 @@ def _record(call: Call, output: Tensor) -> None:
             record.cut = new_cut(call, Kind.DISCRETE, f"{op} has no gradient")
         else:
             record.cut = new_cut(call, Kind.NO_GRAD, f"{op} ran with gradients turned off")
+
+
+def _note_write(call: Call, output: Tensor, record: Record) -> None:
+    record.written, record.writes = Origin(call.op, call.site), record.writes + 1
+    record.written_version = -1 if output.is_inference() else output._version
+
+
+def computed_by(tensor: Tensor) -> Origin | None:
+    """The op that computed these values, however they have been moved or reshaped since."""
+    record = record_of(tensor)
+    if record is None or record.writes:
+        return None
+    return record.computed or record.made
+
+
+def spot_of(node: Any) -> Spot | None:
+    """Where the op behind a node of a graph ran."""
+    known = None if node is None else node.metadata.get(NODE_KEY)
+    return known[1] if known else None
+
+
+def note_new_data(call: Call) -> None:
+    """`Module.to` gives a weight new memory, and it is the same weight."""
+    weight, data = call.args
+    if isinstance(data, Tensor) and not shares_memory(weight, data):
+        old, new = record_of(weight) or Record(), ensure_record(data)
+        new.born, new.thawed, new.era = old.born or old.made, old.thawed, old.era
+        if call.caller is call.site:  # `weight.data = values`
+            _note_write(call, weight, new)
 
 
 def _lenders(call: Call) -> list[Tensor]:
@@ -274,9 +311,15 @@ def note_revival(call: Call) -> None:
     """`requires_grad_()` on a cut value silences torch's error, and mends nothing."""
     tensor = call.tensors[0]
     wanted = call.argument(1, "requires_grad") is not False
-    if tensor.requires_grad or not wanted or isinstance(tensor, torch.nn.Parameter):
+    if tensor.requires_grad or not wanted:
         return
     record = ensure_record(tensor)
+    if isinstance(tensor, torch.nn.Parameter):
+        if call.own:
+            if record.thawed is None:
+                call.session.note_change()
+            record.thawed, record.era = Origin(call.op, call.site), call.session.era
+        return
     cut = record.cut
     if cut is None and record.made is None and call.own:
         cut = escaped_into(call)  # `torch.Tensor(...)` passes unseen

@@ -20,13 +20,16 @@ from runtime_guard._checks.expressions import (
     targets,
 )
 from runtime_guard._core.facts import Origin
-from runtime_guard._core.sites import Site
+from runtime_guard._core.sites import Site, site_of
 
 _SELECTING = frozenset({"where", "masked_fill", "masked_fill_", "masked_select"})
 _CLEANING = frozenset({"nan_to_num", "nan_to_num_", "nanmean", "nansum", "nanmedian"})
 _CLAMPING = frozenset({"clamp", "clamp_", "clip", "clip_", "clamp_min", "clamp_max", "clamp_min_"})
 # Found in place of an expression that could not be told, as in an `assert` that pytest rewrote.
 _UNPLACED = (ast.Assert, ast.Assign, ast.Expr, ast.Return)
+# Not `>>`, which rescales an accumulator, nor `&` and `|`, which also combine masks.
+_ON_BITS = (ast.BitXor, ast.LShift)
+_STORING = ("append", "appendleft", "extend", "insert", "update", "add")
 _REACH = 8  # lines within which a later statement still counts as tending a result
 _MOST_WRITES = 8  # earlier values of one name, and
 _MOST_FOLLOWED = 64  # of all names together, that are searched for a value that left torch
@@ -112,6 +115,14 @@ def allows_wrapping(site: Site) -> bool:
 
 
 @lru_cache(maxsize=4096)
+def handles_bits(site: Site) -> bool:
+    """Whether the site's statement, or one soon after that takes its result, works on bits."""
+    statement = next((node for node in enclosing(site) if isinstance(node, ast.stmt)), None)
+    nodes = [*(ast.walk(statement) if statement else ()), *(use.node for use in _uses(site))]
+    return any(isinstance(getattr(node, "op", None), _ON_BITS) for node in nodes)
+
+
+@lru_cache(maxsize=4096)
 def is_caught(site: Site) -> bool:
     return any(handlers(site))
 
@@ -163,6 +174,93 @@ def has_weighted_operand(site: Site) -> bool:
             taken = node.right if isinstance(node, ast.BinOp) else node.value
             return isinstance(taken, ast.BinOp) and isinstance(taken.op, ast.Mult)
     return False
+
+
+@lru_cache(maxsize=4096)
+def callee(site: Site) -> str:
+    """The last name of what the site calls."""
+    call = _call_at(site)
+    return called(call) if call else ""
+
+
+@lru_cache(maxsize=4096)
+def omits(site: Site, position: int, keyword: str) -> bool:
+    """Whether the call at a site leaves an argument to its default."""
+    call = _call_at(site)
+    if call is None or len(call.args) > position:
+        return False
+    is_starred = any(isinstance(argument, ast.Starred) for argument in call.args)
+    return not is_starred and all(given.arg not in (keyword, None) for given in call.keywords)
+
+
+def is_discarded(site: Site) -> bool:
+    path = enclosing(site)
+    return len(path) > 1 and isinstance(path[0], ast.Call) and isinstance(path[1], ast.Expr)
+
+
+@lru_cache(maxsize=4096)
+def turns_gradients_off(site: Site) -> bool:
+    """Whether `no_grad` or `inference_mode` is written around a site, within its function."""
+    for node in enclosing(site):
+        managers = [item.context_expr for item in getattr(node, "items", ())]
+        for manager in (*managers, *getattr(node, "decorator_list", ())):
+            if not _names_in(manager).isdisjoint(("no_grad", "inference_mode")):
+                return True
+        if isinstance(node, ast.FunctionDef):
+            break
+    return False
+
+
+@lru_cache(maxsize=4096)
+def words_of_statement(site: Site) -> frozenset[str]:
+    return _names_in(next((n for n in enclosing(site) if isinstance(n, ast.stmt)), None))
+
+
+@lru_cache(maxsize=4096)
+def words_around(site: Site) -> frozenset[str]:
+    """The names in the site's function or outermost statement, and of what it is defined in."""
+    path = [node for node in enclosing(site) if not isinstance(node, ast.Module)]
+    scope = next((n for n in path if isinstance(n, ast.FunctionDef)), path[-1] if path else None)
+    return _names_in(scope) | {node.name for node in path if hasattr(node, "name") and node.name}
+
+
+def storing(site: Site) -> Site | None:
+    """Where the site's function puts its result, or the loss that it takes, in a container."""
+    path = enclosing(site)
+    statement = next((node for node in path if isinstance(node, ast.stmt)), None)
+    if statement is None:
+        return None
+    scope = next(node for node in path if isinstance(node, (ast.FunctionDef, ast.Module)))
+    names = targets(statement)
+    for node in ast.walk(scope):
+        is_item = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)
+        if isinstance(node, ast.Call) and called(node) in _STORING:
+            values = node.args
+        elif isinstance(node, ast.Assign) and is_item:
+            values = [node.value]
+        else:
+            continue
+        if any(_holds(value, names, path[0]) for value in values):
+            return site_of(site.code, node)
+    return None
+
+
+def _holds(value: ast.AST | None, names: set[str], expression: ast.AST) -> bool:
+    parts = getattr(value, "elts", None) or getattr(value, "values", ())
+    is_it = value is expression or (isinstance(value, ast.Name) and value.id in names)
+    return is_it or any(_holds(part, names, expression) for part in parts)
+
+
+def _call_at(site: Site) -> ast.Call | None:
+    node = next(iter(enclosing(site)), None)
+    return node if isinstance(node, ast.Call) else None
+
+
+def _names_in(tree: ast.AST | None) -> frozenset[str]:
+    nodes = ast.walk(tree) if tree else ()
+    return frozenset(
+        name for n in nodes if (name := getattr(n, "id", "") or getattr(n, "attr", ""))
+    )
 
 
 def _flows(operand: ast.AST, site: Site, source: Site, skip: Site | None = None) -> bool:

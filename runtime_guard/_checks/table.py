@@ -5,14 +5,27 @@ from __future__ import annotations
 from functools import cache
 
 from runtime_guard._checks import (
+    activations,
     asserts,
     backward,
     broadcast,
     casts,
     gradient,
+    indices,
     lineage,
     non_finite,
+    quantization,
     wraparound,
+)
+from runtime_guard._checks.training import (
+    clearing,
+    evaluation,
+    events,
+    idle_graphs,
+    lost_updates,
+    modes,
+    scaling,
+    starved,
 )
 from runtime_guard._core import ops
 from runtime_guard._core.call import Check
@@ -26,21 +39,34 @@ def checks_for(op: ops.Op) -> tuple[Check, ...]:
     if name in ("requires_grad", "set_requires_grad"):
         return (lineage.note_revival,)
     if name in ("detach", "get_data"):
-        return (lineage.note_detach,)
-    if name in ("set_data", "set_grad"):
-        return ()
+        return lineage.note_detach, lost_updates.note_scaling
+    if name == "set_data":
+        return (lineage.note_new_data,)
+    if name == "set_grad":
+        return (clearing.note_assignment,)
     if name.startswith(ops.COLLECTIVES):
         return lineage.follow, lineage.note_exchange
     if name in ops.TO_PYTHON:
-        return (lineage.note_escape,)
+        return lineage.note_escape, evaluation.follow
     if name in ops.BACKWARD:
-        return gradient.check_backward, backward.check
+        return gradient.check_backward, events.on_backward, backward.check
     if name in ops.UPDATES:
         return (non_finite.check_update,)
     writes = name in ("copy", "__setitem__")
+    is_layer = name in ops.LAYERS or name in ops.RECURRENT or name in ops.ATTENTION
     table: list[tuple[bool, Check]] = [
+        (name in indices.TAKING, indices.check),
         (name in asserts.ASSERTING, asserts.secure_measures),
         (True, lineage.follow),
+        (True, evaluation.follow),
+        (name in modes.DEPENDENT, evaluation.check_layer),
+        (is_layer, starved.note_layer),
+        (is_layer, idle_graphs.note_layer),
+        (name in activations.LOSSES, activations.check),
+        (op.name in scaling.CLIPPING, scaling.check_clipping),
+        (name in lost_updates.BY_HAND, lost_updates.check_by_hand),
+        (name == "mul", lost_updates.note_scaling),
+        (name.startswith(quantization.KERNELS), quantization.note_kernel),
         (name in ops.CONSTRUCTORS, lineage.note_rebuilding),
         (name in ("add", "sub", "rsub", "stack"), gradient.check_terms),
         (name in ops.ELEMENTWISE_LOSSES, broadcast.check_loss),

@@ -7,17 +7,24 @@ from __future__ import annotations
 
 import sys
 import weakref
-from functools import partial
 from types import FrameType
+from typing import NamedTuple
 
 import torch
 
+from runtime_guard._core.notes import Notes
+
 _CALL = torch.nn.Module._call_impl.__code__
-_paths: dict[int, dict[int, tuple[weakref.ref[torch.nn.Module], str]]] = {}
+_paths: Notes[torch.nn.Module, dict[int, tuple[weakref.ref[torch.nn.Module], str]]] = Notes(dict)
 
 
-def running_module() -> str:
-    """Like `encoder.layers.3.fc`; a class name for the model itself; empty outside any module."""
+class Running(NamedTuple):
+    inner: torch.nn.Module
+    outer: torch.nn.Module
+    frame: FrameType  # of the call of the outer one
+
+
+def running() -> Running | None:
     inner = outer = None
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
@@ -25,16 +32,18 @@ def running_module() -> str:
             inner, outer = inner or frame, frame
         frame = frame.f_back
     if inner is None or outer is None:
-        return ""
-    return path_of(inner.f_locals["self"], outer.f_locals["self"])
+        return None
+    return Running(inner.f_locals["self"], outer.f_locals["self"], outer)
+
+
+def running_module() -> str:
+    """Like `encoder.layers.3.fc`; a class name for the model itself; empty outside any module."""
+    modules = running()
+    return "" if modules is None else path_of(modules.inner, modules.outer)
 
 
 def path_of(module: torch.nn.Module, root: torch.nn.Module) -> str:
-    # Keyed by identity: a module that defines `__eq__` cannot be hashed.
-    known = _paths.get(id(root))
-    if known is None:
-        # No Python code may run when the root dies: a signal's exception would be lost in it.
-        known = _paths[id(root)] = {0: (weakref.ref(root, partial(_paths.pop, id(root))), "")}
+    known = _paths[root]
     entry = known.get(id(module))
     if entry is not None and entry[0]() is module:
         return entry[1]

@@ -20,6 +20,7 @@ class Options:
     strict: bool | None = None
     values: bool | None = None
     every: int | None = None
+    index_wait: bool | None = None
     ops: frozenset[str] = frozenset()
     functions: tuple[type, ...] = ()  # the `autograd.Function` classes among `ops`
 
@@ -33,6 +34,7 @@ class Options:
         strict: object = None,
         values: object = None,
         every: object = None,
+        index_wait: object = None,
     ) -> Options:
         if every is not None and (not isinstance(every, int) or isinstance(every, bool)):
             raise TypeError(f"every must be a whole number of steps, not {every!r}")
@@ -52,6 +54,7 @@ class Options:
             as_flag("strict", strict),
             as_flag("values", values),
             every,
+            as_flag("index_wait", index_wait),
             names,
             functions,
         )

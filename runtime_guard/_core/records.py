@@ -68,11 +68,22 @@ class Record:
     # Defaults live on the class, as most records never need more than their origins.
     made: Origin | None = None
     source: Origin | None = None  # where its dtype and device first appeared
+    computed: Origin | None = None  # if `made` only copied the values
+    born: Origin | None = None  # of a weight that has since moved to this memory
+    thawed: Origin | None = None  # where a weight was made to require grad
+    era = -1  # the session's, at the later of those
+    written: Origin | None = None  # the last op that was seen to write in place,
+    written_version = -1  # the version that it left,
+    writes = 0  # and the count of such ops
     cut: Cut | None = None  # why its tensors that need no grad have none
     carried: tuple[Cut, ...] = ()  # cuts that matter if this value reaches a loss
     posed: dict[torch.Size, Site | None] | None = None  # shapes given an axis on purpose
     spread: Spread | None = None
     peak: tuple[object, Measure] | None = None  # of the whole memory, and for when it holds
+    trials: tuple[Any, ...] = ()  # the passes in training mode that it comes from
+    checked: object = None  # for when and for which table its indices are known to fit
+    is_weight = False  # or a multiple of one, in half precision
+    is_examined = False  # as a weight that is in no optimizer
     is_mask = False
     is_blank = False  # allocated, and not seen to be written since
     is_tallied = False  # the precision report has seen all its values

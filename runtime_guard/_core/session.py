@@ -6,7 +6,7 @@ import contextlib
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -16,6 +16,16 @@ from runtime_guard._core.signals import pass_on
 from runtime_guard._core.state import Contagion, Cuts
 from runtime_guard._core.values import is_device_failure
 from runtime_guard._report.log import Log
+
+
+class State:
+    """What one check remembers of a run. The session makes it at its first use."""
+
+    def conclude(self) -> None:
+        """The run is over: give the verdicts that were waiting to see what it would do."""
+
+
+_State = TypeVar("_State", bound=State)
 
 
 class Session:
@@ -33,7 +43,11 @@ class Session:
 
     def restart(self) -> None:
         """Begin afresh, as a forked child must: it may not touch its parent's device."""
-        self._inherited += self.ledger, self.observer  # even freeing their tensors would
+        self._inherited += (
+            self.ledger,
+            self.observer,
+            self._states,
+        )  # even freeing their tensors would
         self.observer = None
         self._begin()
 
@@ -41,9 +55,24 @@ class Session:
         self.ledger = Ledger(self.fault)
         self.cuts = Cuts()
         self.contagion = Contagion()
+        self._states: dict[type, Any] = {}
+        self.era = 0  # counts the times that an optimizer has taken parameters
+        self.changed_at = 0  # the step at which the training loop last took a new shape
         self.is_resting = False  # `every` has kept an op of this step from reading values
         self._leader: Callable[[], object] = lambda: None
         self._followers: set[int] = set()
+
+    def state(self, kind: type[_State]) -> _State:
+        known: _State = self._states.get(kind) or self._states.setdefault(kind, kind())
+        return known
+
+    def note_change(self) -> None:
+        self.changed_at = self.log.steps
+
+    def conclude(self) -> None:
+        states, self._states = self._states, {}
+        for state in states.values():
+            state.conclude()
 
     def count_step(self, optimizer: torch.optim.Optimizer) -> None:
         """With several optimizers, as in a GAN, a step is one round of them all."""

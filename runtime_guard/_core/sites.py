@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import os
 import sys
 import sysconfig
+import traceback
 from functools import cache, cached_property
 from types import CodeType, FrameType
 
@@ -88,6 +90,18 @@ def site_at(code: CodeType, offset: int) -> Site:
     return site
 
 
+def site_of(code: CodeType, node: ast.stmt | ast.expr) -> Site:
+    """For a place in this code that no op ran at."""
+    site = Site(code, -1)
+    site.position = (
+        node.lineno,
+        node.col_offset,
+        node.end_lineno or node.lineno,
+        node.end_col_offset,
+    )
+    return site
+
+
 def locate(start: FrameType) -> tuple[Site, Site, bool]:
     """The user's innermost site, the site that called the op, and whether no library is between."""
     frame: FrameType | None = start
@@ -104,6 +118,14 @@ def locate(start: FrameType) -> tuple[Site, Site, bool]:
         frame = frame.f_back
     caller = caller or site_at(start.f_code, start.f_lasti)
     return library or caller, caller, False
+
+
+def user_sites(start: FrameType) -> tuple[Site, ...]:
+    """Every site of the user's on the stack, the innermost first."""
+    frames = (frame for frame, _ in traceback.walk_stack(start))
+    return tuple(
+        site_at(f.f_code, f.f_lasti) for f in frames if OWNERS[f.f_code.co_filename] == USER
+    )
 
 
 def is_own_file(filename: str) -> bool:

@@ -95,5 +95,6 @@ def _run_process(bootstrap: Any, process: Any, args: Any, kwargs: Any) -> Any:
             with session.sheltered():
                 session.ledger.settle()
                 gradient.conclude(session.cuts)
+                session.conclude()
         finally:
             session.log.save()

@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from runtime_guard._checks import contracts, failures
 from runtime_guard._checks.table import checks_for
+from runtime_guard._checks.training import clearing, scaling
 from runtime_guard._core.call import After, Call, Check
 from runtime_guard._core.errors import GuardError
 from runtime_guard._core.ops import Op, name_of, op_named
@@ -126,8 +127,12 @@ class Watch(TorchFunctionMode):
         except (KeyError, TypeError) as error:
             pass_on(error)
             op, checks = _learn(func)
+        if op.inert or session is None:
+            return func(*args, **kwargs)
         # Optimizers read every weight's `grad` several times a step.
-        if op.inert or session is None or (op is _GET_GRAD and type(args[0]) is Parameter):
+        if op is _GET_GRAD and type(args[0]) is Parameter:
+            if OWNERS[(reader := sys._getframe(1)).f_code.co_filename] != MACHINERY:
+                clearing.note_read(session, reader)
             return func(*args, **kwargs)
 
         call = None
@@ -180,8 +185,8 @@ class Watch(TorchFunctionMode):
     ) -> Call | None:
         owner = OWNERS[frame.f_code.co_filename]
         if owner >= MACHINERY and op is not _GET_GRAD:
-            if owner == SCALER and op.name in ("mul", "_amp_update_scale_"):
-                session.contagion.scaling = op.name == "mul"
+            if owner == SCALER:
+                scaling.note_scaler(session, op, frame)
             return None
         if _is_tracing() or _innermost_transform() is not None:
             session.log.skipped["ops under `torch.func` or `jit.trace`"] += 1

@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 import wrapt
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from runtime_guard._checks import contracts, failures, gradient
+from runtime_guard._checks import contracts, failures
 from runtime_guard._core.call import Call
 from runtime_guard._core.ops import UPDATES, op_named
 from runtime_guard._core.session import Session
+from runtime_guard._hooks import training
 from runtime_guard._hooks.mode import Watch
 from runtime_guard._hooks.wrapping import LikeFunction, after_import, substitute, wrap
 
@@ -33,8 +33,7 @@ def install(session: Session) -> ExitStack:
             module = sys.modules.get(f"torch.optim.{name}")
             if module is not None and hasattr(module, name):
                 substitute(undo, module, name, _AsOp)
-        hook = register_optimizer_step_post_hook(functools.partial(_after_step, session))
-        undo.callback(hook.remove)
+        training.install(undo, session)
         _keep_fast_paths(undo)
         _let_export_trace(undo, session)
         _explain_shown_errors(undo, session)
@@ -49,14 +48,6 @@ def watch_functions(functions: tuple[type, ...]) -> ExitStack:
     for function in functions:
         wrap(undo, function, "apply", functools.partial(_check_apply, function.__name__))
     return undo
-
-
-def _after_step(session: Session, optimizer: torch.optim.Optimizer, *arguments: object) -> None:
-    with session.sheltered():
-        if (watch := Watch.current()) is not None:
-            watch.recover()
-        gradient.after_step(session.cuts, optimizer)
-        session.count_step(optimizer)
 
 
 def _explain_shown_errors(undo: ExitStack, session: Session) -> None:

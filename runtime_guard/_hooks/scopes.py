@@ -82,6 +82,7 @@ class Scope:
                 self.session.ledger.settle()
             if is_whole:
                 gradient.conclude(self.session.cuts)
+                self.session.conclude()
 
     def _leave(self) -> None:
         with LOCK:

@@ -104,6 +104,8 @@ def _run_rows(op: Any, traits: Traits, args: tuple[Any, ...], kwargs: dict[str, 
     columns = [arg for arg in args if isinstance(arg, list) and arg and isinstance(arg[0], Tensor)]
     tags = [legality.device_of_row(traits, row) for row in zip(*columns, strict=False)]
     result = op(*args, **kwargs)
+    if traits.name.startswith("_foreach_"):  # their kernels count writes, but not beneath a mode
+        torch.autograd.graph.increment_version(traits.written(args, kwargs))
     for tensor, tag in zip(_items(result), tags, strict=False):
         if tag != HOST and isinstance(tensor, Tensor):
             set_tag(tensor, tag)

@@ -1,4 +1,4 @@
-"""`--precision-report`: how each module's activations and gradients would fare in 16 bits."""
+"""`--precision-report`: how each module's values would fare in 16 bits, and 8."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from runtime_guard._core.call import tensors_in
 from runtime_guard._core.modules import running_module
 from runtime_guard._core.session import Session
 from runtime_guard._core.values import FLOATS, is_recorded, plain
+from runtime_guard._report import int8
 from runtime_guard._report.intermediates import NOTABLE_FLUSH, Intermediates
 from runtime_guard._report.log import say
 from runtime_guard._report.tally import Figures, Tally
@@ -47,6 +48,7 @@ class PrecisionReport:
         self._tallies: dict[str, tuple[Tally, Tally]] = {}
         self._scaled = False
         self._intermediates = Intermediates()
+        self._int8 = int8.Int8Report()
         session.observer = self._intermediates.observe
         session.unhooked = self._unhooked
         self._handle = register_module_forward_hook(self._observe)
@@ -77,19 +79,24 @@ class PrecisionReport:
                 say("precision report: no module produced floating-point values")
                 return
             say("precision report")
-            sys.stderr.write(table(rows))
+            sys.stderr.write(table([_HEADINGS, *(row.cells() for row in rows)]))
             for line in verdicts(rows, self._intermediates):
                 say(line)
             if self._scaled:
                 say("the gradients above include the GradScaler's scale")
+            if layers := self._int8.rows():
+                sys.stderr.write(table([int8.HEADINGS, *(layer.cells() for layer in layers)]))
+                for line in int8.verdicts(layers):
+                    say(line)
 
-    def _observe(self, module: torch.nn.Module, inputs: object, output: object) -> None:
+    def _observe(self, module: torch.nn.Module, inputs: tuple[object, ...], output: object) -> None:
         # A forked worker has no observer, and may not touch the device that the tallies are on.
         if self._session.observer is None or self._session.log.steps % self._every:
             return
         if torch._C._is_tracing() or is_recorded():
             return
         with self._session.sheltered():
+            self._int8.observe(running_module(), module, inputs)
             outputs = tensors_in(list(output.values()) if isinstance(output, dict) else [output])
             for tensor in outputs:
                 if tensor.dtype in FLOATS:
@@ -111,8 +118,7 @@ class PrecisionReport:
             tally.add(values)
 
 
-def table(rows: list[Row]) -> str:
-    lines = [_HEADINGS, *(row.cells() for row in rows)]
+def table(lines: list[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "".join(
         "  ".join(

@@ -1,6 +1,9 @@
 """The queued path: on a stand-in for a GPU always, and on CUDA where there is one."""
 
+import contextlib
+import inspect
 import json
+import warnings
 
 import pytest
 import torch
@@ -9,8 +12,14 @@ from runtime_guard import GuardError, guard
 from tests.guard.support import FIXTURES, ON_CUDA, codes, expected, load, summarised
 
 SCENARIOS = FIXTURES / "accelerator.py"
-FAULTS = expected(SCENARIOS.read_text().splitlines())
 scenarios = load(SCENARIOS)
+FAULTS = expected(*inspect.getsourcelines(scenarios.faults))
+TRAINING_FAULTS = expected(*inspect.getsourcelines(scenarios.faulty_training))
+INDEX_CASES = {
+    name: (case, expected(*inspect.getsourcelines(case)))
+    for name, case in vars(load(FIXTURES / "rules" / "indices.py")).items()
+    if inspect.isfunction(case) and name[0] != "_"
+}
 
 
 def error_of(attempt):
@@ -30,6 +39,11 @@ def test_on_a_second_device(python):
     assert results["reads without values"] == unguarded
     assert results["reads with values"] == unguarded + 10
     assert results["reads every 5"] == unguarded + 2
+    assert results["reads with indices"] == unguarded + 20  # one op of each step takes labels
+    (plain_reads, _), (reads, stderr) = results["training"]
+    assert (reads, summarised(stderr)) == (plain_reads + 10, TRAINING_FAULTS), stderr
+    found = {name: list(map(tuple, found)) for name, found in results["indices"].items()}
+    assert found == {name: due for name, (_, due) in INDEX_CASES.items()}
 
     assert summarised(results["faults"]) == FAULTS
     assert results["offload"] == ""
@@ -69,6 +83,37 @@ class TestCuda:
                 torch.cuda.set_sync_debug_mode("default")
         stderr = capsys.readouterr().err
         assert codes(stderr) == ["TNS301"] and "internal error" not in stderr
+
+    @pytest.mark.card
+    def test_the_checks_of_training_wait_once_a_step(self, capsys):
+        def waits(manager):
+            with manager, warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                steps = scenarios.faulty_training(self.device)
+                next(steps)
+                torch.cuda.set_sync_debug_mode("warn")
+                try:
+                    list(steps)
+                finally:
+                    torch.cuda.set_sync_debug_mode("default")
+                return sum("called a synchronizing" in str(each.message) for each in caught)
+
+        plain = waits(contextlib.nullcontext())
+        assert waits(guard(index_wait=False)) == plain + 10
+        assert summarised(capsys.readouterr().err) == TRAINING_FAULTS
+        assert waits(guard()) == plain + 30  # two ops of each step take labels
+
+    @pytest.mark.card
+    @pytest.mark.parametrize("name", INDEX_CASES)
+    def test_strict_stops_a_bad_index_before_its_kernel(self, name):
+        case, due = INDEX_CASES[name]
+        found = []
+        try:
+            guard(strict=True)(case)(self.device)
+        except GuardError as error:
+            found = [(error.finding.span.line, error.finding.code)]
+        assert found == due
+        assert torch.ones(1, device=self.device).item() == 1  # the context is alive
 
     def test_copies_under_way_are_not_read(self):
         assert scenarios.reported(scenarios.offload, self.device, torch.cuda.synchronize) == ""

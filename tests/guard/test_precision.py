@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from runtime_guard import guard
+from runtime_guard._report.int8 import Int8Report
 from runtime_guard._report.tally import Tally
 from tests.guard.support import CUDA, extra_bytes
 
@@ -111,3 +112,44 @@ def test_judging_a_cast_takes_little_more_than_the_cast(device, capsys):
     with guard():
         assert extra_bytes(lambda: ids.float(), device) <= (4 + 3) * ids.numel()
     assert "changed 2 of them: 16777217 became 16777216" in capsys.readouterr().err
+
+
+def test_int8_names_the_layers_to_scale_by_channel_or_leave_in_float(run):
+    done = run(
+        """
+        import torch
+        from torch import nn
+        plain, uneven, spiky = nn.Linear(64, 64), nn.Conv1d(64, 64, 1), nn.Linear(64, 64)
+        uneven.weight.data[0] *= 100
+        model = nn.ModuleDict(dict(plain=plain, uneven=uneven, spiky=spiky))
+        gains = torch.ones(64).index_fill(0, torch.tensor(3), 100)
+        model.forward = lambda x: (plain(x), uneven(x[..., None]), spiky(x * gains))
+        model(torch.randn(256, 64))
+        """,
+        "--precision-report",
+    )
+    rows = {tuple(cells[:2]): cells[2:] for cells in map(str.split, done.err.splitlines())}
+    outliers, per_tensor, per_channel = (float(cell[:-1]) for cell in rows["spiky", "input"][2:])
+    assert 1 < outliers < 100 / 64 and per_tensor > 30 and per_channel < 1
+    assert "5% in spiky: leave that in float" in done.err
+    assert "5% in uneven: scale its weights per channel" in done.err
+
+
+@pytest.mark.parametrize("shape", [(8, 16), (3, 2**16), (64, 2**11)])
+def test_int8_errors_are_those_of_torchs_own_rounding(shape):
+    layer, report = torch.nn.Linear(*shape[::-1]), Int8Report()
+    weight = layer.weight.data.mul_(torch.arange(1, shape[0] + 1)[:, None])
+    report.observe("layer", layer, ())
+    scales, zeros = weight.abs().amax(1) / 127, torch.zeros(shape[0], dtype=torch.int32)
+    rounded = (
+        torch.fake_quantize_per_tensor_affine(weight, scales.max().item(), 0, -127, 127),
+        torch.fake_quantize_per_channel_affine(weight, scales, zeros, 0, -127, 127),
+    )
+    errors = [((each - weight).norm(dim=1) / weight.norm(dim=1)).mean().item() for each in rounded]
+    assert list(report.rows()[0][-2:]) == pytest.approx(errors, rel=1e-3)
+
+
+@pytest.mark.parametrize("channels", [3, 64])
+def test_int8_reads_a_large_input_in_pieces(channels):
+    layer, x = torch.nn.Conv1d(channels, 1, 1), torch.randn(2, channels, 2**20 // channels)
+    assert extra_bytes(lambda: Int8Report().observe("layer", layer, (x,))) <= 4 * x.numel()

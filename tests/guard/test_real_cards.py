@@ -33,6 +33,7 @@ def test_on_the_stand_in(python):
         if name != "wrapped_label":
             assert_survived(name, results[f"{name} without streams"])
     assert "not checked in full" in results["wrapped_label without streams"]
+    assert_survived("wrapped_label", results["wrapped_label after a wait"])
     assert results["reads in ten steps with streams"] == 10
     assert results["waits"] == [0, 1, 0]
     assert summarised(results["slices"]) == due(scenarios.slices)
@@ -55,12 +56,18 @@ class TestCuda:
         assert_survived(name, done.stdout)
         assert done.returncode == 0, done.stderr
 
+    @pytest.mark.card
+    def test_a_bad_index_is_named_before_the_kernel_asserts(self, python):
+        output = python(SCENARIOS, "wrapped_label", "wait").stdout
+        assert_survived("wrapped_label", output)
+        assert output.index("TNS504") < output.index("ended the device's context")
+
     def test_slices(self):
         assert summarised(scenarios.reported(scenarios.slices, "cuda")) == due(scenarios.slices)
 
     def test_an_op_that_may_assert_does_not_wait(self, capsys):
         scores, labels = torch.ones(2, 3).cuda(), torch.zeros(2).long().cuda()
-        with guard():
+        with guard(index_wait=False):
             torch.cuda.set_sync_debug_mode("error")
             try:
                 torch.nn.functional.cross_entropy(scores * 2, labels)

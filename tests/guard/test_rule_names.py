@@ -46,7 +46,7 @@ def test_a_message_that_names_devices_as_types(device, capsys):
         (lambda: F.binary_cross_entropy(tensor([2.0]), ones(1)), []),
         (lambda: F.binary_cross_entropy(tensor([0.5]), ones(2)), ["TNS501"]),
         (lambda: torch.normal(ones(2), -ones(2)), []),
-        (lambda: ones(3).take(tensor([5])), []),
+        (lambda: ones(3).take(tensor([5])), ["TNS504"]),
         (lambda: torch.bincount(tensor([-1])), []),
         (lambda: torch.arange(0, 5, -1), []),
         (lambda: ones(2) @ ones(3), ["TNS501"]),

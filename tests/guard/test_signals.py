@@ -52,6 +52,7 @@ def test_no_alarm_is_lost_and_the_guard_goes_on_watching(kind, handler, capsys):
     batch = np.ones((3, 4), np.float32)
 
     def step():
+        optimizer.zero_grad()
         with torch.enable_grad():  # an interrupt inside torch can leave gradients off
             model(torch.from_numpy(batch)).sum().backward()
         optimizer.step()

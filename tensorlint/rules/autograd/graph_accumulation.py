@@ -50,7 +50,7 @@ from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail
 
-RULE = Rule("TNS404", "graph-accumulation")
+RULE = Rule("TNS404", "graph-accumulation", guard=True)
 
 _HINT = "add `.item()` or `.detach()`"
 _TOTAL = "this running total keeps the graph of every step alive"

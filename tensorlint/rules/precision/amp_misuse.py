@@ -40,7 +40,7 @@ from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors, chain
 from tensorlint.rules._queries.training import stepped
 
-RULE = Rule("TNS602", "amp-misuse")
+RULE = Rule("TNS602", "amp-misuse", guard=True)
 
 _CLIPS = "torch.nn.utils.clip_grad_"
 

@@ -33,7 +33,7 @@ from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.trails import name_of, subject
 from tensorlint.rules.training._scores import made_only_by
 
-RULE = Rule("TNS702", "activation-before-loss", fixable=True)
+RULE = Rule("TNS702", "activation-before-loss", guard=True, fixable=True)
 
 _APPLIES = {
     "cross_entropy": "softmax",

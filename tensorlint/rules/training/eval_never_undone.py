@@ -57,7 +57,7 @@ from tensorlint.rules._queries.training import (
     stepped,
 )
 
-RULE = Rule("TNS705", "eval-never-undone")
+RULE = Rule("TNS705", "eval-never-undone", guard=True)
 
 _DEPEND_ON_MODE = ("dropout", "batch_norm", "transformer", "rrelu", "model")  # parts of op keys
 

@@ -45,7 +45,7 @@ from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, evaluation_calls
 
-RULE = Rule("TNS704", "evaluation-builds-graph", unless=Shown.NO_GRAD)
+RULE = Rule("TNS704", "evaluation-builds-graph", guard=True, unless=Shown.NO_GRAD)
 
 
 @RULE.on(Called, MODULE_CALL)

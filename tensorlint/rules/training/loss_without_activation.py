@@ -32,7 +32,7 @@ from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.trails import name_of, subject
 from tensorlint.rules.training._scores import made_only_by
 
-RULE = Rule("TNS703", "loss-without-activation", fixable=True)
+RULE = Rule("TNS703", "loss-without-activation", guard=True, fixable=True)
 
 _RAW = frozenset(
     {"linear", "bilinear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))}

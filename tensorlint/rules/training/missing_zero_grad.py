@@ -49,7 +49,7 @@ from tensorlint.rules._queries.training import (
 from tensorlint.rules.training._lines import line_after
 from tensorlint.rules.training._weights import first_origin
 
-RULE = Rule("TNS701", "missing-zero-grad", fixable=True)
+RULE = Rule("TNS701", "missing-zero-grad", guard=True, fixable=True)
 
 _OVERWRITING = frozenset({"zero_", "fill_", "mul_", "copy_"})
 _OPTIMIZER = "torch.optim.Optimizer"

@@ -17,6 +17,7 @@ LOOP = """
         print("pass")
         if step % 2:
             optimizer.step()
+            model.zero_grad()
 """
 
 
@@ -140,6 +141,7 @@ def test_each_optimizer_of_a_gan_gets_its_step(rehearse):
                 print(name)
                 model(torch.ones(2).cuda()).backward()
                 optimizer.step()
+                optimizer.zero_grad()
         """,
         *("--steps", "1"),
     )

@@ -1,0 +1,1 @@
+"""Checks of a training loop as a whole. `events` hands each of them what happens in it."""
