@@ -73,6 +73,11 @@ OPTIMIZER = Convention(
     unless=Convention("lr sched scheduler schedulers"),
 )
 SCALER = Convention("scaler")
+COUNT = Convention(  # one integer, where torch would take a whole shape too; for hints alone
+    "dim ndim channels chans features planes width embd heads classes len length d_model "
+    "hidden_size embed_size embedding_size vocab_size batch_size",
+    "last",
+)
 LOSS = Convention("loss losses criterion")
 LOSS_FUNCTION = Convention(
     "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",

@@ -268,14 +268,6 @@ class Assigned(NamedTuple):
     weights: tuple[Tensor, ...] = ()  # that train, in a part that a model gets once it is built
 
 
-class Evaluated(NamedTuple):
-    """An expression of the checked file gave a value. Recorded for the editor, not for rules."""
-
-    site: Site
-    context: Context
-    value: Value
-
-
 class Accumulated(NamedTuple):
     """`total += value`, or `items.append(value)`."""
 
@@ -327,7 +319,6 @@ Event = (
     | Backward
     | Returned
     | Assigned
-    | Evaluated
     | Accumulated
     | Discarded
     | Referenced

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
-from tensorlint import ir
 from tensorlint.diagnostics import Span, UnreadableError
 from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
 from tensorlint.engine.explaining import Fact, facts_of
-from tensorlint.engine.notes import assigned_values, brief, describe, read_values
+from tensorlint.engine.naming import Naming
+from tensorlint.engine.notes import brief, describe
 from tensorlint.engine.workspace import deep_recursion
-from tensorlint.facts import sizes
-from tensorlint.facts.values import Const, Value
-from tensorlint.interpreter.entries import interpret
+from tensorlint.facts.values import Const
+from tensorlint.interpreter.revealing import Revealing
 from tensorlint.project.resolver import Project
-from tensorlint.rules._core.review import Review
 
 
 class Hint(NamedTuple):
@@ -37,42 +34,41 @@ def reveal(document: Document, project: Project) -> Revealed:
     """Raises `UnreadableError`. An unsaved buffer needs `workspace.editing(document).project()`."""
     with deep_recursion():
         source, errors = parsed(document, project.store)
-        events = interpret(source, project, all_assignments=True)
-        return Revealed(Review(source, events, None), errors)
+        run = Revealing(source, project)
+        run.run_file()
+        return Revealed(run, errors)
 
 
 class Revealed:
     """One run of a document. It stays valid while other files are checked."""
 
-    def __init__(self, review: Review, broken_cells: list[UnreadableError]) -> None:
+    def __init__(self, run: Revealing, broken_cells: list[UnreadableError]) -> None:
         self.broken_cells = broken_cells
-        self._review = review
-        self._names = sizes.names_so_far()
-        self._assigned = assigned_values(review)
-        source = review.source
-        self.hints = [
-            Hint(source.span(node.start, node.end), name, brief(value), note)
-            for node, value in sorted(self._assigned.items(), key=lambda pair: pair[0].start)
-            if (name := source.text_of(node)) != "_"
-            and not isinstance(value, Const)
-            and (note := describe(value))
-        ]
+        self._source = source = run.source
+        self._naming = Naming(run)
+        self._nodes = list(run.sightings)
+        self.hints = []
+        for node in sorted(run.targets.intersection(self._nodes), key=lambda node: node.start):
+            name, value = source.text_of(node), self._naming.named(node)
+            if name != "_" and not isinstance(value, Const) and (note := describe(value)):
+                text = "" if node in run.in_comprehensions else brief(value)
+                self.hints.append(Hint(source.span(node.start, node.end), name, text, note))
 
     def at(self, line: int, column: int) -> Explanation | None:
         """Of the innermost name, attribute or call at a position; both count from 1."""
-        source = self._review.source
-        with sizes.named_as(self._names), deep_recursion():
-            around = [
-                node
-                for node in self._values
-                if source.position(node.start) <= (line, column) < source.position(node.end)
-            ]
-            node = min(around, key=lambda node: node.end - node.start, default=None)
-            if node is None or not (note := describe(self._values[node])):
+        source = self._source
+        around = [
+            node
+            for node in self._nodes
+            if source.position(node.start) <= (line, column) < source.position(node.end)
+        ]
+        node = min(around, key=lambda node: node.end - node.start, default=None)
+        if node is None:
+            return None
+        with deep_recursion():
+            shown = self._naming.named(node)
+            if not (note := describe(shown)):
                 return None
-            span = source.span(node.start, node.end)
-            return Explanation(span, source.text_of(node), note, facts_of(self._values[node]))
-
-    @cached_property
-    def _values(self) -> dict[ir.Node, Value]:
-        return read_values(self._review) | self._assigned
+            called, alone = self._naming.seen(node)
+            facts = facts_of(shown, [each.value for each in (*called, *alone)])
+        return Explanation(source.span(node.start, node.end), source.text_of(node), note, facts)

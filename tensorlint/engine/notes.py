@@ -1,19 +1,14 @@
-"""The facts beside each assignment, for `tensorlint reveal`."""
+"""The facts of a value in words, short and long."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from tensorlint import ir
-from tensorlint.events import Assigned, Evaluated
 from tensorlint.facts import shapes
 from tensorlint.facts.devices import Device
 from tensorlint.facts.dtypes import DType
-from tensorlint.facts.join import join
+from tensorlint.facts.lineage import JOIN
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Scalar, Seq, ShapeValue, Unknown, Value
-from tensorlint.rules._core.review import Review
 
 _ASSUMPTIONS = {
     Assumed.KIND: "a tensor",
@@ -25,30 +20,15 @@ _ASSUMPTIONS = {
 _MOST_ITEMS_SHOWN = 4
 
 
-def assigned_values(review: Review) -> dict[ir.Node, Value]:
-    """For each target in the file, what holds on every path and call that was followed."""
-    events = (e for e in review.of(Assigned) if not isinstance(e.site.node, ir.Subscript))
-    return _by_node(events, review.source)
-
-
-def read_values(review: Review) -> dict[ir.Node, Value]:
-    return _by_node(review.of(Evaluated), review.source)
-
-
-def _by_node(events: Iterable[Assigned | Evaluated], source: ir.Source) -> dict[ir.Node, Value]:
-    values: dict[ir.Node, Value] = {}
-    for event in events:
-        node = event.site.node
-        if event.site.source is source:
-            values[node] = join(values[node], event.value) if node in values else event.value
-    return values
-
-
 def brief(value: Value) -> str:
-    if not isinstance(value, Tensor) or value.kind is Kind.MAYBE:
+    """Nothing for what may be no tensor, unless a tensor's method made it."""
+    if isinstance(value, OneOf):
+        return " | ".join((text, "None")) if (text := brief(value.options[-1])) else ""
+    if not isinstance(value, Tensor):
         return ""
-    text = (value.dtype.name if value.dtype else "?") + shapes.show(value.shape)
-    return "" if text == "?[...]" else text
+    if value.kind is Kind.MAYBE and (value.origin is None or value.origin.op == JOIN):
+        return ""
+    return "" if value.outline == "?[...]" else value.outline
 
 
 def describe(value: Value, depth: int = 0) -> str:
@@ -67,7 +47,8 @@ def describe(value: Value, depth: int = 0) -> str:
     if isinstance(value, Instance):
         return value.class_name.strip("<>")
     if isinstance(value, OneOf):
-        return " or ".join(describe(option, depth + 1) or "other" for option in value.options)
+        options = (describe(option, depth + 1) or "other" for option in value.options)
+        return " or ".join(dict.fromkeys(options))
     if isinstance(value, Seq) and depth < 2:
         if value.items is None or len(value.items) > _MOST_ITEMS_SHOWN:
             return (

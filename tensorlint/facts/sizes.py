@@ -5,14 +5,16 @@ from __future__ import annotations
 import itertools
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+
+from tensorlint.facts import notation
 
 Monomial = tuple[str, ...]
 
 _MOST_TERMS = 8
 _LONGEST_ATOM = 80
 _SERIAL = re.compile(r"#\d+")
+_AXIS = re.compile(r"\.size\((-?\d+)\)")
 
 
 class _Atoms:
@@ -20,25 +22,21 @@ class _Atoms:
 
     serials = itertools.count()
     names: dict[str, str] = {}  # noqa: RUF012
+    formulas: Formulas = {}  # noqa: RUF012
+    pending: dict[str, Callable[[], Formula]] = {}  # noqa: RUF012
 
 
 def restart() -> None:
     _Atoms.serials = itertools.count()
-    _Atoms.names = {}
+    _Atoms.names, _Atoms.formulas, _Atoms.pending = {}, {}, {}
 
 
-def names_so_far() -> dict[str, str]:
-    return _Atoms.names
-
-
-@contextmanager
-def named_as(names: dict[str, str]) -> Iterator[None]:
-    """For printing the sizes of an earlier run."""
-    outer, _Atoms.names = _Atoms.names, names
-    try:
-        yield
-    finally:
-        _Atoms.names = outer
+def formulas() -> Formulas:
+    """What each unknown of this run stands for, where that is known."""
+    while _Atoms.pending:
+        key, work_out = _Atoms.pending.popitem()
+        _Atoms.formulas[key] = work_out()
+    return _Atoms.formulas
 
 
 def fresh_key(label: str = "?") -> str:
@@ -91,14 +89,20 @@ class Symbolic:
         return _floor_divide(other, self)
 
     def __str__(self) -> str:
-        names = _Atoms.names
-        text = _spell(self, lambda key: names.get(key) or _SERIAL.sub("", key))
-        return "?" if "?" in text else text
+        terms = (([*map(_name, monomial)], factor) for monomial, factor in self.terms)
+        text = notation.polynomial(terms)
+        return notation.UNKNOWN if notation.UNKNOWN in text else text
 
     __repr__ = __str__
 
 
 Size = int | Symbolic
+Formula = Size | tuple[str, Size, Size]  # with "//", "min" or "max"
+Formulas = dict[str, Formula]
+
+
+def _name(key: str) -> str:
+    return _Atoms.names.get(key) or _AXIS.sub(r".\1", _SERIAL.sub("", key))
 
 
 def atom(key: str) -> Symbolic:
@@ -108,6 +112,18 @@ def atom(key: str) -> Symbolic:
 def fresh(label: str = "?") -> Symbolic:
     """A size related to no other."""
     return atom(fresh_key(label))
+
+
+def standing_for(formula: Callable[[], Formula] | None, label: str = "?") -> Symbolic:
+    """A size that proofs must take for unrelated to any other, but that a hint can spell out."""
+    key = fresh_key(label)
+    if formula is not None:
+        _Atoms.pending[key] = formula
+    return atom(key)
+
+
+def keys_of(size: Size | None) -> list[str]:
+    return [key for monomial, _ in _terms(size or 0) for key in monomial]
 
 
 def perhaps_zero() -> Symbolic:
@@ -243,26 +259,20 @@ def _floor_divide(dividend: Size, divisor: Size) -> Size:
         if isinstance(dividend, int) and isinstance(divisor, int):
             return dividend // divisor
     # The same division written twice must give the same unknown, so its text is its identity.
-    key = f"({_spell(dividend, str)})//({_spell(divisor, str)})"
+    key = f"({_identity(dividend)})//({_identity(divisor)})"
     if len(key) > _LONGEST_ATOM:
         key = f"(?#{zlib.crc32(key.encode())})"
     else:
-        _Atoms.names.setdefault(key, f"{_grouped(dividend)}//{_grouped(divisor)}")
+        _Atoms.names.setdefault(key, notation.quotient(str(dividend), str(divisor)))
+    _Atoms.formulas[key] = "//", dividend, divisor
     return atom(key)
 
 
-def _grouped(size: Size) -> str:
-    text = str(size)
-    return f"({text})" if any(sign in text for sign in "+-*") else text
-
-
-def _spell(size: Size, name_of: Callable[[str], str]) -> str:
+def _identity(size: Size) -> str:
     if isinstance(size, int):
         return str(size)
     text = ""
     for monomial, factor in sorted(size.terms, key=lambda term: (not term[0], term[1] < 0)):
-        parts = [name_of(key) for key in monomial]
-        if abs(factor) != 1 or not parts:
-            parts.insert(0, str(abs(factor)))
+        parts = monomial if abs(factor) == 1 and monomial else (str(abs(factor)), *monomial)
         text += ("-" if factor < 0 else "+" * bool(text)) + "*".join(parts)
     return text

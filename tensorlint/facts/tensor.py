@@ -125,8 +125,12 @@ class Tensor(Value):
             self._as_size = sizes.fresh()
         return self._as_size
 
+    @property
+    def outline(self) -> str:
+        return (self.dtype.name if self.dtype else "?") + shapes.show(self.shape)
+
     def __repr__(self) -> str:
-        text = (self.dtype.name if self.dtype else "?") + shapes.show(self.shape)
+        text = self.outline
         if self.kind not in (Kind.TORCH, Kind.MAYBE):
             return f"{_KIND_NAMES[self.kind]} {text}"
         if self.device is not None:

@@ -80,6 +80,7 @@ class Unknown(Value):
 
     presumed = NOTHING
     if_integer: Size | None = None
+    formula: Callable[[], sizes.Formula] | None = None  # of that integer, for hints
     if_tensor: Tensor | None = None
     attributes: dict[str, Cell] | None = None
 
@@ -102,7 +103,7 @@ class Unknown(Value):
 
     def as_size(self) -> Size:
         if self.if_integer is None:
-            self.if_integer = sizes.fresh(self.name or "?")
+            self.if_integer = sizes.standing_for(self.formula, self.name or "?")
         return self.if_integer
 
 

@@ -56,8 +56,11 @@ class Budget:
         self._accounts: dict[ir.FunctionDef, _Account] = defaultdict(_Account)
 
     def start_entry(self, allowance: Allowance) -> None:
-        self.allowance = allowance if self.steps < allowance.file_nodes else LIBRARY
-        self._limit = self.steps + self.allowance.nodes
+        self.allow(allowance if self.steps < allowance.file_nodes else LIBRARY)
+
+    def allow(self, allowance: Allowance) -> None:
+        self.allowance = allowance
+        self._limit = self.steps + allowance.nodes
 
     @property
     def is_spent(self) -> bool:

@@ -16,7 +16,7 @@ from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
 from tensorlint.interpreter.budget import LIBRARY
-from tensorlint.interpreter.interpreter import Interpreter, Revealing
+from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
 from tensorlint.interpreter.programs import allowances_of, mentions
 from tensorlint.interpreter.state import State
@@ -29,11 +29,19 @@ _OWN_MOVES = ("to", "_apply", "cuda")
 
 
 def interpret(source: ir.Source, project: Project, *, all_assignments: bool = False) -> list[Event]:
-    """Rules need only the assignments of tensors and objects; `reveal` needs them all."""
+    """Rules need only the assignments of tensors and objects; tests of facts need them all."""
     sizes.restart()
-    vm = (Revealing if all_assignments else Interpreter)(source, project, all_assignments)
+    vm = Interpreter(source, project, all_assignments)
+    run_file(vm)
+    # The interpreter is part of reference cycles; its bulk should not wait for the collector.
+    events, vm.events = vm.events, []
+    vm.heap.commit(0)
+    return events
+
+
+def run_file(vm: State) -> None:
     read_script(vm)
-    for statement in source.body:
+    for statement in vm.source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
         vm.execute((statement,))
     vm.path = START
@@ -45,14 +53,10 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
         units = _callers_first(units)
         vm.allowances |= allowances_of(units, script)
         for unit in units:
-            _run_apart(vm, unit)
+            run_apart(vm, unit, vm.reached)
         if done.issuperset(vm.defined):
             turned_off.run_all(vm)
     turned_off.run_all(vm)
-    # The interpreter is part of reference cycles; its bulk should not wait for the collector.
-    events, vm.events = vm.events, []
-    vm.heap.commit(0)
-    return events
 
 
 def _forget_rebound_globals(vm: State) -> None:
@@ -101,22 +105,23 @@ def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
     return finished[::-1]
 
 
-def _run_apart(vm: State, unit: Function | Class) -> None:
+def run_apart(vm: State, unit: Function | Class, done: set[ir.FunctionDef]) -> None:
+    """`done` holds the functions that need no run, and grows meanwhile."""
     variables, mark, modes = vm.globals.vars, vm.heap.mark(), vm.modes
     vm.globals.vars = variables.copy()
     if isinstance(unit, Class):
-        _run_class(vm, unit)
-    elif unit.node not in vm.reached:
+        _run_class(vm, unit, done)
+    elif unit.node not in done:
         _run_entry(vm, unit, None)
     vm.heap.undo(mark)
     vm.globals.vars, vm.modes = variables, modes
 
 
-def _run_class(vm: State, cls: Class) -> None:
+def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:
     methods: list[Function | Class] = [
         method for node in cls.node.body if isinstance(method := vm.defined.get(node), Function)
     ]
-    if all(method.node in vm.reached for method in methods):
+    if all(method.node in done for method in methods):
         return
     instance = vm.script_objects.get(cls) or _generic_instance(vm, cls)
     if instance.is_module and not instance.is_generic:
@@ -124,7 +129,7 @@ def _run_class(vm: State, cls: Class) -> None:
         weights.forget_host(vm, instance)
     writers = _writers(cls)
     for method in _callers_first(methods):
-        if isinstance(method, Function) and method.node not in vm.reached:
+        if isinstance(method, Function) and method.node not in done:
             _forget_changing_state(vm, instance, writers, method.node)
             mark = vm.heap.mark()
             sets_up = any(instance.get(name) is None for name in method.node.stored_attributes)

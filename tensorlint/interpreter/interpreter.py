@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tensorlint import ir
-from tensorlint.events import Evaluated
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.values import Seq, Value
@@ -19,8 +18,6 @@ from tensorlint.interpreter.state import State
 from tensorlint.interpreter.stubs import Stubs
 from tensorlint.library.machine import CONTRACTS
 from tensorlint.project.resolver import Project
-
-_EXPLAINED = frozenset({ir.Name, ir.Attribute, ir.Call, ir.Subscript, ir.BinOp})
 
 
 class Interpreter(State):
@@ -72,13 +69,3 @@ class Interpreter(State):
             return True
 
         loops.settle(self, run, iterable, site)
-
-
-class Revealing(Interpreter):
-    """Also records what each expression gives, which a check would only pay for."""
-
-    def evaluate(self, node: ir.Expr) -> Value:
-        value = super().evaluate(node)
-        if type(node) in _EXPLAINED and self.frame.scope.source is self.source:
-            self.events.append(Evaluated(self.site(node), self.context, value))
-        return value

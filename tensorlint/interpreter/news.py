@@ -38,7 +38,7 @@ def _facets(tensor: Tensor) -> Hashable:
     return tensor.kind, tensor.dtype, place, tensor.grad, tensor.rank, layout, tensor.flipped
 
 
-def settings_given(values: list[Value]) -> Hashable:
+def settings_given(values: list[Value]) -> tuple[Hashable, ...]:
     """Equal for two calls only if all that could decide a shape is."""
     return tuple(map(_setting, values))
 

@@ -11,7 +11,8 @@ from collections.abc import Hashable
 from typing import Protocol
 
 from tensorlint import ir
-from tensorlint.events import Context, Event
+from tensorlint.events import Assigned, Context, Event
+from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.heap import Heap
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
@@ -74,6 +75,13 @@ class State(Machine):
 
     def note_work(self) -> None:
         self.budget.worked_at = self.budget.steps
+
+    def note_assignment(self, target: ir.Expr, value: Value, holder: Value | None) -> None:
+        if holder or value.origin or type(value) is Instance or self.all_assignments:
+            self.events.append(Assigned(self.site(target), self.context, value, holder))
+
+    def note_skipped(self, function: Function, arguments: Arguments) -> None:
+        """For a run that speaks of all the calls of a function."""
 
     def admits_work(self) -> bool:
         return self.budget.admits_object()

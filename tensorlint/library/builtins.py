@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlint.events import Configured
-from tensorlint.facts import shapes
+from tensorlint.facts import shapes, sizes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.join import element_of, join, join_all, scalar_type
@@ -36,6 +36,7 @@ from tensorlint.library.configuration import texts
 from tensorlint.library.containers import any_item, make_dict
 from tensorlint.library.machine import MODELS, Machine, Model, first, models
 from tensorlint.library.numbers import key_of, size_of, truth
+from tensorlint.ops.call import as_size
 
 _LONGEST_EXACT_RANGE = 8
 
@@ -206,8 +207,15 @@ def _extreme(choose: Callable[..., Any]) -> Model:
         if items and len(numbers) == len(items) and not arguments.keywords:
             return Const(choose(n.value for n in numbers), evidence_among(numbers))
         chosen = join_all(items) if items else any_item(given)
+
+        def formula() -> sizes.Formula:
+            return choose.__name__, as_size(items[0]), as_size(items[1])
+
+        is_pair = len(items) == 2 and not arguments.keywords
         if scalar_type(chosen or NONE) == "int":
-            return Scalar("int")
+            return Scalar("int", sizes.standing_for(formula) if is_pair else None)
+        if is_pair and type(chosen) is Unknown and chosen not in items:
+            chosen.formula = formula
         return chosen or Unknown("the extreme of nothing")
 
     return model

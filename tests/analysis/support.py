@@ -6,12 +6,15 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tensorlint import ir
 from tensorlint.engine.analysis import analyse
 from tensorlint.engine.check import Options, check_file
 from tensorlint.engine.document import Document
 from tensorlint.engine.gathering import distinct
-from tensorlint.engine.notes import assigned_values, describe
+from tensorlint.engine.notes import describe
 from tensorlint.engine.workspace import Workspace
+from tensorlint.events import Assigned
+from tensorlint.facts.join import join
 from tensorlint.interpreter.entries import interpret
 from tensorlint.project.resolver import Project, forget
 from tensorlint.project.store import IRStore
@@ -43,8 +46,18 @@ def review_of(text, path="-"):
     return Review(source, interpret(source, Project(store), all_assignments=True), None)
 
 
+def assigned_values(review):
+    """For each target in the file, what holds on every path and call that was followed."""
+    values = {}
+    for event in review.of(Assigned):
+        node = event.site.node
+        if event.site.source is review.source and not isinstance(node, ir.Subscript):
+            values[node] = join(values.get(node, event.value), event.value)
+    return values
+
+
 def facts(code):
-    """What `reveal` says of each assigned name; of the last, where a name repeats."""
+    """What a check knows of each assigned name; of the last, where a name repeats."""
     review = review_of(IMPORTS + textwrap.dedent(code))
     values = sorted(assigned_values(review).items(), key=lambda pair: pair[0].start)
     return {review.source.text_of(node): describe(value) for node, value in values}

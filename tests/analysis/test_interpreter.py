@@ -95,7 +95,7 @@ def test_sizes_are_named_and_computed_with():
             b, t, c = x.shape
             y = torch.cat([x, x], -1).reshape(b * t, -1)
     """)
-    assert known["y"] == "?[b*t, 2*c]"
+    assert known["y"] == "?[b * t, 2 * c]"
 
 
 def test_a_loader_collates_arrays_and_numbers():

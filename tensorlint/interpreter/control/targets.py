@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from tensorlint import ir
-from tensorlint.events import Assigned
 from tensorlint.facts import sizes
 from tensorlint.facts.join import another, join_all
-from tensorlint.facts.objects import Instance, Scope
+from tensorlint.facts.objects import Scope
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
     NONE,
@@ -24,7 +23,7 @@ from tensorlint.interpreter.beliefs import believed
 from tensorlint.interpreter.imports import forced
 from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
-from tensorlint.library import containers, weights
+from tensorlint.library import containers
 from tensorlint.library.tensor_state import learn_rank
 
 
@@ -53,10 +52,7 @@ def assign(vm: State, target: ir.Expr, value: Value) -> None:
         for part, item in zip(target.items, _unpack(vm, target, value), strict=True):
             assign(vm, part.value if isinstance(part, ir.Starred) else part, current(item))
         return
-    if holder or value.origin or type(value) is Instance or vm.all_assignments:
-        is_late = holder is not None and not any(f.name == "__init__" for f in vm.budget.active)
-        added = weights.trainable(value) if is_late else ()
-        vm.events.append(Assigned(vm.site(target), vm.context, value, holder, added))
+    vm.note_assignment(target, value, holder)
 
 
 def bind_name(vm: State, name: str, value: Value) -> None:

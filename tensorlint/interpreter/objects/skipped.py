@@ -80,6 +80,7 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
             unknown_code.erase(vm, value, modules=False)
     unknown = unknown_result(f"the call of `{node.name}` was not followed", values, site)
     unknown.presumed = unknown_code.kept_by(vm, function, values, site)
+    vm.note_skipped(function, arguments)
     vm.events.append(Skipped(site, vm.context, node.name, arguments, gap))
     name = f"?.{node.name}"
     state = training_state.observe(vm, name, arguments, site)

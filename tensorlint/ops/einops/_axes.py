@@ -75,6 +75,12 @@ def _elementary(x: Tensor, side: Side, lengths: Lengths) -> list[tuple[str, Axis
     return found
 
 
+def lengths_of(x: Tensor, before: Side, lengths: Lengths) -> dict[str, Size]:
+    axes = _elementary(_spelled_out(x, before), before, lengths)
+    named = {name: shapes.extent(axis) for name, axis in axes if name.isidentifier()}
+    return {**named, **lengths}
+
+
 def transform(x: Tensor, before: Side, after: Side, lengths: Lengths) -> Tensor:
     """As einops does it on a tensor: a view wherever the final `reshape` allows one."""
     x = _spelled_out(x, before)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from string import ascii_letters
 
 from tensorlint.facts import sizes
+from tensorlint.facts.modes import Modes
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Dict, Role, Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call, as_size
-from tensorlint.ops.einops._axes import transform
+from tensorlint.ops.einops._axes import lengths_of, transform
 from tensorlint.ops.einops._patterns import parse
 from tensorlint.ops.facets import bounds
 from tensorlint.ops.model import Layer, Op
@@ -45,6 +47,15 @@ def _rearrange(call: Call) -> Value:
         # NumPy repeats by copying, and a merge that copies undoes a flip.
         result.strides, result.base, result.flipped = None, None, False
     return result
+
+
+def named_axes(args: Mapping[str, Value]) -> dict[str, sizes.Size]:
+    """What the words of a pattern stood for, in a call that succeeded."""
+    call = Call("", dict(args), Modes())
+    x, sides, given = call.tensor("tensor"), parse(call.text("pattern") or ""), args.get("lengths")
+    if x is None or sides is None or not isinstance(given, Dict):
+        return {}
+    return lengths_of(x, sides[0], {str(name): as_size(v) for name, v in given.entries.items()})
 
 
 def _reduce(call: Call) -> Value:

@@ -29,7 +29,10 @@ class Window(NamedTuple):
         """How many times the window fits."""
         growth = 2 * self.padding - self.span
         if not isinstance(growth, int):
-            return sizes.fresh()  # symbols count as positive, but a padding may well be 0
+            # Symbols count as positive, but a padding may well be 0.
+            if ceil_mode is not False or self.stride == 0:
+                return sizes.fresh()
+            return sizes.standing_for(lambda: (length + growth + self.stride) // self.stride)
         room = length + growth
         stride = self.stride
         if stride == 1:
@@ -47,7 +50,9 @@ class Window(NamedTuple):
     def spread(self, length: Size) -> Size:
         """The length that a transposed convolution gives, before its output padding."""
         growth = self.span - 2 * self.padding - self.stride
-        return length * self.stride + growth if isinstance(growth, int) else sizes.fresh()
+        if isinstance(growth, int):
+            return length * self.stride + growth
+        return sizes.standing_for(lambda: length * self.stride + growth)
 
 
 def _quotient(dividend: Size, divisor: Size) -> Size:

@@ -4,11 +4,10 @@ import textwrap
 
 from tensorlint.engine.document import Document
 from tensorlint.engine.gaps import gaps_in
-from tensorlint.engine.notes import assigned_values
 from tensorlint.facts.options import usual
 from tensorlint.facts.values import Dict, Seq, current
 from tensorlint.project.store import IRStore
-from tests.analysis.support import DEFAULT_CODES, IMPORTS, findings_of, review_of
+from tests.analysis.support import DEFAULT_CODES, IMPORTS, assigned_values, findings_of, review_of
 
 HEAD = "import argparse, json, os, hydra, yaml; from pathlib import Path; " + IMPORTS
 UNKNOWN = "<unknown>"
