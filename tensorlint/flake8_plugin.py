@@ -49,11 +49,12 @@ class Plugin:
             raise SystemExit(2) from None
 
     def run(self) -> Iterator[tuple[int, int, str, type[Plugin]]]:
-        from tensorlint.engine.task import describe_failure, describe_fault
+        from tensorlint.engine.task import collector_paused, describe_failure, describe_fault
         from tensorlint.output import printable
 
         try:
-            checked = self._checked()
+            with collector_paused():
+                checked = self._checked()
         except Exception as error:  # raising would stop flake8 for every other file too
             known = isinstance(error, UsageError)
             cause = str(error) if known else f"internal error: {describe_fault(error)}"

@@ -86,14 +86,14 @@ class _Inquiry:
     def _users(self, path: str, name: str) -> list[str]:
         """The files that use the name. What a test passes says nothing of real use."""
         importers = self._workspace.importers(path)
-        if path not in importers.outlines:
+        if path not in importers.outlines or importers.is_large:  # all its text would be read
             return []
         spelled = re.escape(name)
         word = re.compile(rf"{spelled}\b(?<!\w{spelled})(?<!def {spelled})")
         users = []
         for other in importers.outlines:
-            if other != path and not conventions.is_among_tests(other, path):
-                if word.search(self._workspace.document(other).text):
+            if other != path and word.search(self._workspace.text(other)):
+                if not conventions.is_among_tests(other, path):
                     users.append(other)
                     if len(users) > _MOST_USERS:
                         return []

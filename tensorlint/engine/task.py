@@ -61,8 +61,9 @@ class Runner:
 
     def run(self, task: Task) -> Report:
         """Never raises for a fault in one file: the others are still to be checked."""
+        has_garbage, self._has_analysed = self._has_analysed, True  # the last file's is left
         try:
-            with self._collector_paused():
+            with collector_paused(collect_first=has_garbage):
                 return self._report(task, analyse=True)
         except Exception as error:
             return Report(task.path, errors=[describe_fault(error)])
@@ -122,19 +123,19 @@ class Runner:
             self._workspaces = {cache_folder: Workspace(cache_folder)}
         return self._workspaces[cache_folder]
 
-    @contextmanager
-    def _collector_paused(self) -> Iterator[None]:
-        """Parsing allocates so fast that the cyclic collector would rescan the heap all along."""
-        enabled = gc.isenabled()
-        gc.disable()
-        if self._has_analysed:  # the previous file's garbage; the last file's goes with the process
-            gc.collect(0)
-        try:
-            yield
-        finally:
-            self._has_analysed = True
-            if enabled:
-                gc.enable()
+
+@contextmanager
+def collector_paused(*, collect_first: bool = False) -> Iterator[None]:
+    """Parsing allocates so fast that the cyclic collector would rescan the heap all along."""
+    enabled = gc.isenabled()
+    gc.disable()
+    if collect_first:
+        gc.collect(0)
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def describe_fault(error: BaseException) -> str:

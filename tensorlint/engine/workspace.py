@@ -71,6 +71,7 @@ class Workspace:
         self._importers = self._on_disk
         self._extent_of = lru_cache(maxsize=None)(extent_of)
         self._read = lru_cache(maxsize=16)(_read)
+        self._texts: dict[str, str] = {}
 
     def editing(self: _Self, document: Document) -> _Self:
         """A view in which a text that is not on disk stands for its file, for importers too."""
@@ -82,6 +83,14 @@ class Workspace:
     def document(self, path: str) -> Document:
         """One that cannot be read is empty: its own check says why."""
         return self._unsaved.get(path) or self._read(path)
+
+    def text(self, path: str) -> str:
+        """Kept, for searches that go over a whole project."""
+        if path in self._unsaved:
+            return self._unsaved[path].text
+        if path not in self._texts:
+            self._texts[path] = _read(path).text
+        return self._texts[path]
 
     def project(self) -> Project:
         return Project(self.store, {path: each.text for path, each in self._unsaved.items()})

@@ -37,10 +37,14 @@ class Importers:
             self._callers[path] = list(self._within_budget(path))
         return self._callers[path]
 
+    @property
+    def is_large(self) -> bool:
+        return self._share < 1
+
     def _within_budget(self, path: str) -> Iterator[str]:
         nearest, programs = _NEAREST * self._share, _PROGRAMS * self._share
         candidates = list(self._candidates(path))
-        if self._share < 1 and sum(is_importer for _, is_importer in candidates) > _WELL_USED:
+        if self.is_large and sum(is_importer for _, is_importer in candidates) > _WELL_USED:
             nearest = 0  # the one or two that fit would be an arbitrary sample
         for caller, is_importer in candidates:
             outline = self.outlines[caller]
