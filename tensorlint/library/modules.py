@@ -43,6 +43,7 @@ from tensorlint.library.rows import (
     unknown_result,
 )
 from tensorlint.library.unseen import kept_facts
+from tensorlint.mentions import file_names
 from tensorlint.ops import tables
 from tensorlint.ops.apply import size_evidence
 from tensorlint.ops.call import Call, as_tensor
@@ -363,7 +364,8 @@ def _unseen_output(
             and (head.on_accelerator or not head.device.assumed)
         ):
             result.device = head.device
-        if isinstance(head, Unknown) and head.role is Role.ARGUMENT:
+        is_given = isinstance(head, Unknown) and head.role is Role.ARGUMENT
+        if is_given or (result.device is None and _uses_gpus(site)):
             result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}
     result.grad = True if True in needs else None if None in needs else False
@@ -372,6 +374,10 @@ def _unseen_output(
     cut = Cut.NO_GRAD if vm.modes.grad is False else None
     result.origin = Origin(UNKNOWN_MODEL, UNSEEN_MODEL, site, tuple(sources), args, cut)
     return result
+
+
+def _uses_gpus(site: Site) -> bool:
+    return not file_names(site.source).isdisjoint(("cuda", "device"))
 
 
 def _unseen_failure(vm: Machine, head: Tensor, own: Tensor) -> Failure | None:

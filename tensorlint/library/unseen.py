@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tensorlint.events import Failed
+from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device
 from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Presumed, Unknown, Value, current
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
+from tensorlint.ops.call import as_tensor
 
 _DEEPEST = 2
 PLAIN = Presumed(layout=Evidence(Basis.UNSEEN_CODE, "what unseen code gives is contiguous"))
@@ -34,6 +38,21 @@ def kept_facts(vm: Machine, arguments: Iterable[Value], site: Site) -> Presumed:
         evidence("keeps the gradient of its arguments") if needs_grad else None,
         PLAIN.layout,
     )
+
+
+def check_loss_devices(vm: Machine, arguments: Arguments, result: Value, site: Site) -> None:
+    """A loss function needs its target beside the prediction. Later arguments may be lengths."""
+    written = len(getattr(site.node, "args", ()))  # a method's receiver comes before them
+    pair = [as_tensor(value) for value in arguments.positional[-written:][:2]]
+    prediction, target = pair if written > 1 and len(pair) == 2 else (None, None)
+    if not prediction or not target or target.kind not in (Kind.TORCH, Kind.MAYBE):
+        return
+    if prediction.on_accelerator and target.device and target.device.is_cpu and target.shape:
+        detail = f"gets one tensor on cpu and one on {prediction.device}"
+        compares = Evidence(Basis.NAME, "this loss function does not move its target", site)
+        failure = Failure(Fault.DEVICE, detail, target, prediction, assumed=compares)
+        event = site, vm.context, vm.modes, "loss", "?", {"input": prediction, "target": target}
+        vm.events.append(Failed(*event, arguments, failure, result, None))
 
 
 def _facts_of(values: Iterable[Value], depth: int = 0) -> list[tuple[Device | None, bool]]:

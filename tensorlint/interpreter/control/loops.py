@@ -8,9 +8,9 @@ from itertools import islice
 from tensorlint import ir
 from tensorlint.events import Context, Failed, Pass
 from tensorlint.facts.join import covers
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import Origin, Site, now
 from tensorlint.facts.objects import Instance
-from tensorlint.facts.values import Const, Seq, Value, current
+from tensorlint.facts.values import Cell, Const, Seq, Value, current
 from tensorlint.interpreter.budget import DEEPEST_SETTLED_LOOP, LIBRARY
 from tensorlint.interpreter.flow import as_left, capture, merge
 from tensorlint.interpreter.frames import LoopExits, Snapshot
@@ -104,11 +104,15 @@ def settle(
     frame.loop, frame.scope.vars = exits, entry.vars.copy()
     first, first_event = Pass(site, iterable, context.branch), len(vm.events)
     vm.context = context._replace(loops=(*context.loops, first))
+    started = now()
     alive = _run_pass(vm, exits, body)
     if alive:
         training_state.note_end_of_pass(vm, first)
         end = capture(vm, mark)._replace(path=entry.path)  # its tests were of one iteration
         vm.heap.undo(mark)
+        # What the pass made and then changed was not there on entry, in any state.
+        for cell in [cell for cell in end.changes if _is_made_since(cell, started)]:
+            vm.heap.write(cell, end.changes.pop(cell))
         is_changed = _is_changed(entry, end)
         merge(vm, [entry, end] if is_changed else [end])
         depth = sum(not run.unrolled for run in context.loops)
@@ -120,6 +124,11 @@ def settle(
             alive = _run_pass(vm, exits, body)
     frame.loop, vm.context, vm.path = outer, context, entry.path
     return _leave(vm, exits, alive and (orelse is None or orelse()))
+
+
+def _is_made_since(cell: Cell, time: int) -> bool:
+    made = cell.first and cell.first.cell is cell and cell.first.origin
+    return isinstance(made, Origin) and made.time > time
 
 
 def _is_plain_stack(vm: State, context: Context, first_event: int) -> bool:

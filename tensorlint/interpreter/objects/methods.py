@@ -162,6 +162,8 @@ def _array_method(
         doubt = _HAS_METHOD if name in ("detach", "flip", "roll") else PROVED
         tensor = tensor.but(kind=Kind.TORCH, assumed=tensor.assumed & ~Assumed.KIND | doubt)
         vm.heap.replace(receiver, tensor)
+    elif name == "size" and isinstance(receiver, Unknown):  # `b, c = x.size()` gives its rank
+        tensor = attributes.reveal_tensor(vm, receiver)
     elif name in _MOVES:
         if name == "requires_grad_" and isinstance(receiver, Unknown):
             tensor = attributes.reveal_tensor(vm, receiver)

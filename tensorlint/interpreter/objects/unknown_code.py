@@ -30,7 +30,7 @@ from tensorlint.library.frameworks import lightning
 from tensorlint.library.frameworks.tokenizers import encoded
 from tensorlint.library.rows import contents, traced_values, unknown_result
 from tensorlint.library.summaries import summarised_result
-from tensorlint.library.unseen import PLAIN, kept_facts
+from tensorlint.library.unseen import PLAIN, check_loss_devices, kept_facts
 from tensorlint.mentions import imported_packages, last_name, mentions_torch
 from tensorlint.ops import tables
 
@@ -140,6 +140,7 @@ def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Va
     result.presumed = kept_facts(vm, arguments.values(), site)
     if result.presumed is PLAIN or not conventions.LOSS_FUNCTION.fits(name):
         return result
+    check_loss_devices(vm, arguments, result, site)
     loss = latent_tensor(result)
     is_tensor = Evidence(Basis.NAME, f"`{name}` gives a tensor", site).of(Assumed.KIND)
     return loss.but(kind=Kind.TORCH, assumed=loss.assumed | is_tensor)

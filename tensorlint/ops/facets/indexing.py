@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, INT32, INT64, UINT8
-from tensorlint.facts.evidence import PROVED, usually
+from tensorlint.facts.evidence import PROVED, Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault, TooFewAxes
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
@@ -20,6 +20,8 @@ from tensorlint.ops.facets import shapes as shaping
 
 # `x[:, :3]` picks coordinates or channels that are there; `x[:100]` may be only an upper limit.
 _SURELY_PRESENT = 4
+
+_SEVERAL_INDICES = Evidence(Basis.USUAL_CASE, "the index has an axis; a 0-dim one may be anywhere")
 
 
 def index(tensor: Tensor, key: Value) -> Tensor:
@@ -118,9 +120,12 @@ def _check(tensor: Tensor, item: Value, is_torch: bool) -> None:
         detail = f"needs integer or bool indices, but gets {item.dtype}"
         raise Failure(Fault.DTYPE, detail, item)
     on_cpu = tensor.device is not None and tensor.device.is_cpu
-    if on_cpu and item.on_accelerator and shapes.least_rank(item.shape):
+    if on_cpu and item.on_accelerator and item.shape:
         detail = f"indexes a tensor on cpu with indices on {item.device}"
-        raise Failure(Fault.DEVICE, detail, tensor, item)
+        if shapes.least_rank(item.shape):
+            raise Failure(Fault.DEVICE, detail, tensor, item)
+        if item.is_torch and item.origin is not None and item.origin.op != "getitem":
+            raise Failure(Fault.DEVICE, detail, tensor, item, assumed=_SEVERAL_INDICES)
 
 
 def _is_mask(item: Tensor, is_torch: bool) -> bool:

@@ -42,6 +42,8 @@ def view_strides(shape: Shape, strides: Strides, target: Shape) -> Strides | Blo
         return outcome
     if shape[0] is gap:
         return Blocked(False)  # leading axes are assumed to hold a batch axis
+    if shapes.rank(target) == len(shape) - 1 and gap is shape[-1]:
+        return Blocked(False)  # with no axis in the gap, there would be nothing to merge
 
     def emptied(axis: shapes.Axis) -> shapes.Axis:
         if isinstance(axis, Gap):
@@ -59,11 +61,14 @@ def view_strides(shape: Shape, strides: Strides, target: Shape) -> Strides | Blo
 def _tied_in_order(shape: Shape, target: Shape) -> Shape | None:
     """`[a, b, c]` viewed as `[m * n, k]`: with one unknown for each axis, they name the axes."""
     axes = [axis for axis in shapes.ranked(shape) or () if axis != 1]
-    wanted = [sizes.unknowns_of(size) for size in shapes.ranked(target) or () if size != 1]
-    if len(wanted) >= len(axes) or not all(wanted) or sum(map(len, wanted)) != len(axes):
+    wanted = [size for size in shapes.ranked(target) or () if size != 1]
+    counts = [len(sizes.unknowns_of(size)) for size in wanted]
+    if counts and not counts[-1]:
+        counts[-1] = 1  # a last size that is a number, or was left as -1
+    if len(counts) >= len(axes) or not all(counts) or sum(counts) != len(axes):
         return None
     remaining = iter(axes)
-    return tuple(sizes.product(islice(remaining, len(unknowns))) for unknowns in wanted)
+    return tuple(sizes.product(islice(remaining, count)) for count in counts)
 
 
 def _match(shape: Shape, strides: tuple[Size, ...], target: Shape) -> Strides | Blocked:

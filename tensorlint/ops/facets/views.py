@@ -230,6 +230,10 @@ def expand(tensor: Tensor, target: Shape | None) -> Tensor:
     padded = (*[1] * added, *tensor.shape)
     shape = tuple(have if want == -1 else want for have, want in zip(padded, target, strict=False))
     shaping.require_fits(tensor, shape if added >= 0 else target)
+    named = tuple(1 if have == 1 else want for have, want in zip(padded, shape, strict=True))
+    if named != padded and 1 in tensor.shape and tensor.strides is CONTIGUOUS:
+        same = usually(Assumed.LAYOUT, "`expand` repeats only the axes that are known to be 1")
+        return expand(alias(tensor, named, CONTIGUOUS, same), shape)
     steps = layouts.spelled(tensor.shape, tensor.strides)
     if steps is None:
         return alias(tensor, shape, None)
@@ -246,6 +250,11 @@ def _expand_unranked(tensor: Tensor, target: Shape) -> Tensor:
     adds_no_axis = shapes.least_rank(tensor.shape) == len(target) or target[:1] == (-1,)
     if shapes.rank(target) is not None and adds_no_axis:
         return expand(with_rank(tensor, len(target)), target)
+    made_room = 1 in tensor.shape[1:] and shapes.gap_index(tensor.shape) == len(tensor.shape) - 1
+    if made_room and shapes.least_rank(tensor.shape) < (shapes.rank(target) or 0):
+        ranked = with_rank(tensor, len(target))
+        ranked.assumed |= usually(Assumed.SHAPE, "`expand` adds no axis of its own")
+        return expand(ranked, target)
     shape = tuple(sizes.fresh() if axis == -1 else axis for axis in target)
     return alias(tensor, shape, None)
 
