@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from tensorlint import conventions, ir
-from tensorlint.facts.devices import ANY_GPU, CPU, Device, some_gpu
+from tensorlint.facts.devices import ANY_GPU, Device, some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.losses import is_loss_class_call, is_loss_function
@@ -83,7 +83,8 @@ def _assume_training(vm: State, function: Function, variables: dict[str, Value])
 def _is_on_host(value: Value) -> bool:
     """On any path."""
     each = (value, *(one for _, one in value.alternatives))
-    return any(isinstance(one, Tensor) and one.is_torch and one.device is CPU for one in each)
+    tensors = (one for one in each if isinstance(one, Tensor) and one.kind is Kind.TORCH)
+    return any(one.device and one.device.is_cpu for one in tensors)
 
 
 def believed(vm: State, value: Value, node: ir.Node) -> Value:

@@ -29,6 +29,7 @@ from tensorlint.facts.dtypes import FLOAT32, FLOAT64
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import COLLATE, Site
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.mentions import last_name
 from tensorlint.rules._core.edits import add_method, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
@@ -84,10 +85,7 @@ def _remedy(event: Failed, tensor: Tensor, entered: Tensor, review: Review) -> R
     if made is not None and made.site.source is review.source and not entered.grad:
         node = made.site.node
         # `map(torch.as_tensor, ...)` has no call of its own to add to.
-        is_direct = isinstance(node, ir.Call) and made.name.rpartition(".")[
-            2
-        ] in made.site.source.text_of(node.func)
-        if is_direct and isinstance(node, ir.Call):
+        if isinstance(node, ir.Call) and last_name(node.func) == made.name.rpartition(".")[2]:
             return add_method(made.site, node, ".float()")
     return add_method(event.site, operand_node(event, tensor), ".float()")
 
