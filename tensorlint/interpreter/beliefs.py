@@ -23,7 +23,9 @@ from tensorlint.library.rows import contents
 from tensorlint.mentions import dotted_name, mentions_torch
 
 _DEEPEST = 3
-_TELLING = frozenset({"device", "is_cuda", "cpu", "cuda", "to", "type_as", "detach", "backward"})
+_TELLING = frozenset(
+    {"device", "dtype", "is_cuda", "cpu", "cuda", "to", "type_as", "detach", "backward"}
+)
 
 
 def read_script(vm: State) -> None:

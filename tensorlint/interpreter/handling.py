@@ -210,6 +210,8 @@ class _Reader:
             for moved in self._operands(receiver):
                 if moved.batch is not None:
                     moved.batch.move = moved.batch.move or node
+        elif name in ("to", "type") and (matched := _cast_to_match(node, receiver)) is not None:
+            self._follows(matched, node, "a tensor is made to match it")
         elif name in ("to", "type_as") and len(node.args) == 1:
             if not conventions.SOME_TYPE.fits(last_name(node.args[0])):
                 self._follows(node.args[0], node)
@@ -375,6 +377,13 @@ def _matched_in_dtype_only(call: ir.Call) -> ir.Expr | None:
         if is_alone and isinstance(dtype, ir.Attribute) and dtype.attr == "dtype"
         else None
     )
+
+
+def _cast_to_match(cast: ir.Call, receiver: ir.Expr) -> ir.Expr | None:
+    """The `x` of `torch.zeros(n).to(x.dtype)`."""
+    is_new = isinstance(receiver, ir.Call) and not _is_method(receiver)
+    dtype = cast.args[0] if is_new and len(cast.args) == 1 and not cast.keywords else None
+    return dtype.value if isinstance(dtype, ir.Attribute) and dtype.attr == "dtype" else None
 
 
 def _names_device(call: ir.Call) -> bool:

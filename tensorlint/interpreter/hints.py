@@ -15,6 +15,7 @@ from tensorlint.interpreter.imports import Deferred
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.classes import MODULE
+from tensorlint.library.unseen import some_image
 from tensorlint.mentions import imported_packages, mentions_torch
 
 _TENSOR = re.compile(r"torch\.(\w*Tensor|nn\.Parameter)")
@@ -40,6 +41,8 @@ def refine(vm: State, value: Unknown, annotation: ir.Expr, scope: Scope) -> Valu
         return _tensor(value)
     if name in _ARRAY:
         return _array(value, None)
+    if name == Kind.IMAGE.value:
+        return some_image(value)
     if name == MODULE and value.role is Role.ARGUMENT:
         return weights.unseen_model(vm, vm.site(annotation))
     return value

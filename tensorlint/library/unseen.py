@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from tensorlint.events import Failed
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import Device
-from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.devices import CPU, Device
+from tensorlint.facts.dtypes import UINT8
+from tensorlint.facts.evidence import Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Presumed, Unknown, Value, current
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
@@ -38,6 +39,14 @@ def kept_facts(vm: Machine, arguments: Iterable[Value], site: Site) -> Presumed:
         evidence("keeps the gradient of its arguments") if needs_grad else None,
         PLAIN.layout,
     )
+
+
+def some_image(value: Value) -> Tensor:
+    """What is otherwise unknown, once the code shows it to be a Pillow image."""
+    usual = usually(Assumed.DTYPE, "the image has 8 bits a channel")
+    image = Tensor(Kind.IMAGE, UINT8, CPU, False, assumed=usual)
+    image.origin = value.origin
+    return image
 
 
 def check_loss_devices(vm: Machine, arguments: Arguments, result: Value, site: Site) -> None:

@@ -60,6 +60,54 @@ CASES = {
         np.array(numbers)
         np.array(errors)  # expect: TNS201
     """,
+    "float64 with axes wins over a dtype that is not known": """
+        def perturb(x, scale):
+            layer = nn.Linear(4, 4)
+            kept = layer(x * torch.tensor(np.float64(scale))), layer(x + torch.randn(x.shape))
+            return layer(x + torch.from_numpy(np.random.randn(*x.shape)))  # expect: TNS302 warning
+    """,
+    "what is picked by indices on a GPU is there too": """
+        def mixup(x: torch.Tensor):
+            order, weights = torch.randperm(8), torch.rand(8, 1)
+            anywhere = weights * x[order]
+            return weights * x[order.cuda()]  # expect: TNS205
+    """,
+    "a tensor that is cast to match another needs its device too": """
+        def noisy(x, y):
+            moved = y + torch.randn(y.shape).to(y.device, y.dtype)
+            return x + torch.randn(x.shape).to(x.dtype)  # expect: TNS205 warning
+    """,
+    "a comparison is where its operands are": """
+        class Counter(nn.Module):
+            def positives(self, x):
+                counts = torch.ones(4, 1)
+                return counts.type_as(x) * (x > 0), counts * (x > 0)  # expect: TNS205 warning
+    """,
+    "a loss of a thresholded prediction trains nothing": """
+        class HardDiceLoss(nn.Module):
+            def forward(self, scores, target):
+                chosen = (scores.sigmoid() > 0.5).float()  # expect: TNS402 warning
+                return 1 - 2 * (chosen * target).sum() / (chosen.sum() + target.sum())
+        class MaskedLoss(nn.Module):
+            def forward(self, scores, target):
+                return ((scores > 0.5).float() * (scores - target).abs()).mean()
+    """,
+    "an annotation or a filter shows an image": """
+        from PIL import Image
+        def changes(a: Image.Image, b: Image.Image, c, d):
+            first = np.array(a) - np.array(b)  # expect: TNS301 warning
+            unknown = np.array(c.resize((8, 8))) - np.array(d.resize((8, 8)))
+            c, d = c.resize((8, 8), Image.BICUBIC), d.resize((8, 8), Image.BICUBIC)
+            return np.array(c) - np.array(d)  # expect: TNS301 warning
+    """,
+    "noise needs clipping before a cast to uint8": """
+        import cv2
+        def noisy(image):
+            noise = np.random.normal(0, 10, image.shape)
+            a = np.clip(image + noise, 0, 255).astype(np.uint8), (noise * 50).astype(np.uint8)
+            b = (image + noise).astype(np.uint8)  # expect: TNS301 warning
+            return cv2.add(image, noise.astype(np.uint8))  # expect: TNS301 warning
+    """,
 }
 
 

@@ -212,6 +212,7 @@ def comparison(vm: State, node: ir.Compare) -> Value:
         test = test if op in ("is", "==") else negated(test)
     elif op in operators.COMPARISONS and (isinstance(left, Unknown) or isinstance(right, Unknown)):
         test = Unknown("a comparison of unknown values")
+        test.presumed = operators.presumed_result(vm, op, left, right)
     test.predicate = of_comparison(op, left, right)
     test.usually = numbers.usual_outcome(op, left, right)
     return test

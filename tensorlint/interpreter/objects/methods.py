@@ -14,6 +14,7 @@ from tensorlint.facts.objects import Instance, Registry
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
     Dict,
+    External,
     Handle,
     OneOf,
     Role,
@@ -31,6 +32,7 @@ from tensorlint.library import containers, weights
 from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
+from tensorlint.library.unseen import some_image
 from tensorlint.mentions import last_name
 
 
@@ -146,10 +148,8 @@ def _array_method(
         array = Tensor(Kind.NUMPY, device=CPU, grad=False)
         array.origin = receiver.origin
         return _run(vm, array, name, arguments, site)
-    if name == "convert" and getattr(arguments.get(0), "value", None) in ("L", "RGB", "RGBA"):
-        image = Tensor(Kind.IMAGE, device=CPU, grad=False)
-        image.origin = receiver.origin
-        return _run(vm, image, name, arguments, site)
+    if _proves_image(name, arguments):
+        return _run(vm, some_image(receiver), name, arguments, site)
     if name in _ALSO_LAYERS and isinstance(receiver, Unknown) and _is_given_data(arguments):
         return None  # `block.norm(x)` calls a layer of that name
     is_tensor = _proves_tensor(name, arguments)
@@ -179,6 +179,16 @@ def _is_given_data(arguments: Arguments) -> bool:
     if isinstance(given, Unknown):
         return not conventions.AXIS.fits(given.name)
     return isinstance(given, Tensor)
+
+
+def _proves_image(name: str, arguments: Arguments) -> bool:
+    """`convert("RGB")`, or `resize(size, Image.BICUBIC)`."""
+    if name == "convert":
+        return getattr(arguments.get(0), "value", None) in ("L", "RGB", "RGBA")
+    return name in ("resize", "rotate", "transpose") and any(
+        isinstance(value, External) and value.name.startswith("PIL.Image.")
+        for value in arguments.values()
+    )
 
 
 def _proves_tensor(name: str, arguments: Arguments) -> bool:

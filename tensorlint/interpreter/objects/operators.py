@@ -44,11 +44,11 @@ def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
         return vm.call_method(left, f"__{_BINARY[op]}__", Arguments((right,)), site)
     result = numbers.arithmetic(op, left, right, site)
     if isinstance(result, Unknown):
-        result.presumed = _presumed_result(vm, op, left, right)
+        result.presumed = presumed_result(vm, op, left, right)
     return texts.of_operator(result, op, left, right)
 
 
-def _presumed_result(vm: State, op: str, *operands: Value) -> Presumed:
+def presumed_result(vm: State, op: str, *operands: Value) -> Presumed:
     presumed = NOTHING
     unknowns = [operand for operand in operands if isinstance(operand, Unknown)]
     for operand in unknowns:

@@ -252,4 +252,8 @@ class _Walk:
         is_plain = is_plain and len(places) == 1 and (self.is_torch or at == 0)
         result = views.copy(self.tensor, shape, CONTIGUOUS if is_plain else None)
         result.assumed |= self.assumed
+        if self.is_torch and result.device is None:  # indices on a GPU work only there
+            result.device = next(
+                (each.device for each in self.pickers if each.on_accelerator), None
+            )
         return result

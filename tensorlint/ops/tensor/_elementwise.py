@@ -15,6 +15,7 @@ from tensorlint.facts.values import Value
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import bounds, conversion, devices, dtypes, layouts
 from tensorlint.ops.facets import shapes as shaping
+from tensorlint.ops.facets.ranks import is_made_with_axes
 from tensorlint.ops.model import Op
 from tensorlint.ops.tensor._rows import INPUT, method, written
 
@@ -37,7 +38,17 @@ def elementwise(
     else:
         result.shape = shaping.broadcast_all(operands)
     result.strides = layouts.elementwise(result.shape, operands)
+    if dtype is None and any(map(_is_double_with_axes, operands)):
+        result.dtype = FLOAT64
+        result.assumed |= usually(Assumed.DTYPE, "the operand of unknown dtype is not complex")
     return result
+
+
+def _is_double_with_axes(tensor: Tensor) -> bool:
+    """It wins over any real type, as a 0-dim one does not."""
+    if tensor.dtype is not FLOAT64 or tensor.kind is not Kind.TORCH:
+        return False
+    return shapes.least_rank(tensor.shape) > 0 or is_made_with_axes(tensor)
 
 
 def _is_shapeless(shape: Shape) -> bool:

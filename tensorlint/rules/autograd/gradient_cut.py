@@ -58,6 +58,7 @@ _WHY = {
     Cut.INDICES: "is not differentiable",
     Cut.COMPARISON: "is not differentiable",
 }
+_DISCRETE = (Cut.INDICES, Cut.INTEGER_CAST, Cut.COMPARISON)
 _SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
 _REDUCTIONS = frozenset({"mean", "sum", "norm"})
 
@@ -121,7 +122,7 @@ def check_moved_parameter(event: Assigned, review: Review) -> Iterator[Report]:
 
 
 def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
-    """The model's output reaches the loss only as indices, or is not in it at all."""
+    """The model's output reaches the loss only as indices or a mask, or is not in it at all."""
     graph = list(ancestors(loss, lambda origin: origin.cut is None))
     if any(value.origin and is_loss_op(value.origin.op) for value in graph):
         return None  # `cross_entropy(student, teacher.argmax(1))`
@@ -129,7 +130,7 @@ def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
     trained += (latent_tensor(v) for v in graph if isinstance(v, Unknown) and v.presumed.grad)
     if not trained:
         severed = _severed(loss)
-        return severed if severed and severed[0].cut in (Cut.INDICES, Cut.INTEGER_CAST) else None
+        return severed if severed and severed[0].cut in _DISCRETE else None
     # `torch.tensor(errors, requires_grad=True)` is a new leaf, whatever `errors` came from.
     is_open = any(v.origin is None or v.origin.op in (OPAQUE, PARAMETER) for v in graph)
     leaves = [(v.origin, v) for v in trained if v.origin and (v.origin.cut or not v.origin.inputs)]

@@ -1,7 +1,8 @@
 """uint8 arithmetic can leave 0 to 255, and then wraps around silently.
 
 `10 - 20` is 246 in uint8, so the `abs` of a difference of two images is wrong, and a brightened
-pixel turns dark. OpenCV, Pillow and `torchvision.io` all give uint8.
+pixel turns dark. OpenCV, Pillow and `torchvision.io` all give uint8. A cast to uint8 wraps too,
+which is reported where a picture has had Gaussian noise added and no clipping.
 
 ```python
 import cv2
@@ -36,11 +37,12 @@ from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
 from tensorlint.events import Applied
 from tensorlint.facts.dtypes import BOOL, INT8, UINT8
+from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Scalar, Value
 from tensorlint.mentions import names_in
 from tensorlint.rules._core.edits import add_method, operand_node, written_operands
-from tensorlint.rules._core.report import Remedy, Report
+from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors
@@ -61,6 +63,8 @@ _WORDS = {
 }
 _ANY = Bounds(0, 255)
 _IGNORED_LABELS = (254, 255)
+_KEEPS_NOISE = frozenset({"add", "mul", "cast", "reshape", "round"})
+_FURTHEST_NOISE = 8
 
 
 @RULE.on(Applied, *_WORDS)
@@ -94,6 +98,41 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         _remedy(event, operands[0], review),
         evidence=result.assumed & Assumed.DTYPE,
     )
+
+
+@RULE.on(Applied, "cast")
+def check_noise(event: Applied, review: Review) -> Iterator[Report]:
+    """Gaussian noise has no bounds, by itself or added to a picture."""
+    source, result = event.args.get("input"), event.result
+    if not isinstance(source, Tensor) or getattr(result, "dtype", None) is not UINT8:
+        return
+    terms = islice(ancestors(source, lambda step: step.op in _KEEPS_NOISE), _FURTHEST_NOISE)
+    noise = next((term.origin for term in terms if _is_centred_noise(term.origin)), None)
+    if noise is None or source.dtype is UINT8 or conventions.is_test_file(event.site.source.path):
+        return
+    # Random numbers that meet no picture are only a stand-in for one.
+    is_added = (
+        source.origin is not None and source.origin.op == "add" and len(source.origin.inputs) > 1
+    )
+    if is_added or any(user.name.startswith("cv2.add") for user in _users(event, review)):
+        yield Report(
+            event.site,
+            "noise that falls below 0 or above 255 wraps around in uint8",
+            "add the noise in a wider type, and clip to 0 and 255 before the cast",
+            label=repr(source),
+            trail=[Step(noise.site, "this noise is unbounded, and as often negative as not")],
+        )
+
+
+def _is_centred_noise(step: Origin | None) -> bool:
+    if step is None or step.op not in ("normal", "randn", "standard_normal", "randn_like"):
+        return False
+    centre = step.arguments.get("loc") or step.arguments.get("mean")
+    return not isinstance(centre, Const) or centre.value == 0
+
+
+def _users(event: Applied, review: Review) -> list[Origin]:
+    return review.users(event.result.origin) if event.result.origin else []
 
 
 def _wraps(event: Applied, left: Value, right: Value | None) -> bool | None:
@@ -166,7 +205,7 @@ def _is_compared(event: Applied) -> bool:
 
 def _spreads_labels(event: Applied, labels: Tensor, factor: Value | None, review: Review) -> bool:
     """`labels * 80` makes a few classes visible; `21 * labels + guesses` is for any number."""
-    users = review.users(event.result.origin) if event.result.origin else []
+    users = _users(event, review)
     is_scaling = event.key == "mul" and isinstance(factor, Const) and labels.bounds is None
     is_final = all(user.op != "add" for user in users)
     return is_scaling and is_final and _is_called(conventions.LABELS, event, labels)
@@ -222,7 +261,7 @@ def _is_selected(event: Applied, review: Review) -> bool:
 
 
 def _remedy(event: Applied, operand: Tensor, review: Review) -> Remedy | None:
-    users = review.users(event.result.origin) if event.result.origin else []
+    users = _users(event, review)
     if event.mutated is not None or any(user.op == "setitem" for user in users):
         return None  # the wide result would be stored back into uint8
     call = ".int()" if operand.kind is Kind.TORCH else '.astype("int32")'
