@@ -209,6 +209,7 @@ RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they wo
     "probe support supports supported is_valid",
     unless=Convention("test_step test_epoch", "first"),
 )
+EXPORTS = Convention("trace export onnx jit torchscript")  # it runs a model on a made-up input
 RUNS_PROGRAM = Convention("main train", "whole")
 INITIALISES = Convention("init", "first")  # its callers switch grad mode off
 DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too

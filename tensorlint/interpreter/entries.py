@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Constructed, Context, Event, Returned
 from tensorlint.facts import sizes
 from tensorlint.facts.devices import some_gpu
@@ -225,7 +225,8 @@ def _run_entry(
     site = Site(function.scope.source, node, None)
     in_function = instance is not None and instance.library == classes.AUTOGRAD_FUNCTION
     module = instance if instance is not None and instance.is_module else None
-    vm.context = Context(entry=function, module=module, on_host=node.name in vm.called_on_host)
+    on_host = node.name in vm.called_on_host or bool(module and conventions.EXPORTS.fits(node.name))
+    vm.context = Context(entry=function, module=module, on_host=on_host)
     if in_function:
         vm.modes = modes._replace(grad=False)
     for wrapping in function.entry_switches:

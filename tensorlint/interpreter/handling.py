@@ -281,6 +281,11 @@ class _Reader:
                     yield from self._terms(side)
 
     def _assign(self, target: ir.Expr, value: ir.Expr) -> None:
+        if isinstance(target, ir.Display) and isinstance(value, ir.Display):
+            if len(target.items) == len(value.items):
+                for one, its in zip(target.items, value.items, strict=True):
+                    self._assign(one, its)
+                return
         operands, terms = list(self._operands(value)), list(self._terms(value))
         whole = self._variable(value)
         batch = whole.batch if whole else None

@@ -95,7 +95,8 @@ def _run_part_hook(vm: Machine, module: Instance, hook: Value, site: Site) -> No
     grad = vm.modes.grad and (own.grad or None)
     output = Tensor(Kind.TORCH, None, own.device, grad, assumed=_output_evidence(site))
     output.origin = Origin(UNKNOWN_MODEL, UNSEEN_MODEL, site, (own,), {})
-    vm.call(hook, Arguments((_any_part(vm, module, site), Seq("tuple", None), output)), site)
+    inputs = Seq("tuple", None, output.but(grad=None))
+    vm.call(hook, Arguments((_any_part(vm, module, site), inputs, output)), site)
 
 
 def _hook_registrar(slot: str) -> Model:

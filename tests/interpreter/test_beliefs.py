@@ -108,6 +108,53 @@ CASES = {
             b = (image + noise).astype(np.uint8)  # expect: TNS301 warning
             return cv2.add(image, noise.astype(np.uint8))  # expect: TNS301 warning
     """,
+    "values that are assigned together are followed one by one": """
+        def overlap(guess, truth):
+            guess, truth = guess.float(), truth.float()
+            return (guess * truth).sum().cpu()
+        def shifted(x, y):
+            x, y = x.float(), y.float()
+            return (x + torch.ones(4)), x.device, y + torch.ones(4)  # expect: TNS205 warning
+        def score(truth):
+            return overlap(torch.ones(4), truth)
+    """,
+    "a module is exported where it is": """
+        class Decoder(nn.Linear):
+            def trace(self):
+                return self(torch.rand(1, 4))
+            def sample(self):
+                return self(torch.rand(1, 4))  # expect: TNS205 warning
+            def __init__(self):
+                super().__init__(4, 4)
+    """,
+    "a hook on any layer gets a contiguous input": """
+        def statistics(layer, inputs, output):
+            rows = inputs[0].view(inputs[0].size(0), -1)
+            x = inputs[0].permute(1, 0, 2, 3).view(inputs[0].size(1), -1)  # expect: TNS101 warning
+        net = nn.Sequential(nn.Conv2d(3, 3, 1))
+        for layer in net.modules():
+            layer.register_forward_hook(statistics)
+        net(torch.ones(2, 3, 4, 4))
+    """,
+    "a total is still on the CPU when it is first added to": """
+        def totals(rows):
+            total, moved = torch.tensor(0.0), torch.tensor(0.0)
+            for row in rows:
+                if row.is_first:
+                    moved = moved.cuda()
+                else:
+                    moved += row.x.cuda().sum()
+                    total += row.x.cuda().sum()  # expect: TNS205
+    """,
+    "a history that comes from a checkpoint keeps graphs too": """
+        def train(model, batches, saved):
+            losses, numbers = saved["losses"], saved["numbers"]
+            for x in batches:
+                loss = model(x).sum()
+                loss.backward()
+                numbers.append(loss.item())
+                losses.append(loss)  # expect: TNS404 warning
+    """,
 }
 
 

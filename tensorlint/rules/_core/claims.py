@@ -6,8 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from tensorlint import ir
 from tensorlint.events import Applied, Event, Failed, OnPath, encloses
+from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import defied_by
+from tensorlint.mentions import last_name, targets_in
 from tensorlint.rules._core.options import is_consistent, with_options
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
@@ -47,7 +50,21 @@ def _is_reportable(event: Event) -> bool:
     if event.context.on_host and isinstance(event, Failed):
         if any(operand.device_evidence for operand in event.failure.operands):
             return False
-    return not event.context.expects_errors and not event.context.is_provisional
+    is_doubtful = event.context.is_provisional and not _is_first_change(event)
+    return not event.context.expects_errors and not is_doubtful
+
+
+def _is_first_change(event: Event) -> bool:
+    """If nothing else in the loop assigns `total`, `total += x` meets it as it was on entry."""
+    node = event.site.node
+    if not isinstance(event, Failed) or event.failure.fault is not Fault.DEVICE:
+        return False
+    if not isinstance(node, ir.AugAssign) or not isinstance(node.target, ir.Name):
+        return False
+    loops = (run.site.node for run in event.context.loops if run.superseded)
+    assigned = [target for target in targets_in(*loops) if last_name(target) == node.target.id]
+    is_at_fault = event.failure.operands[0] is event.args.get("input")
+    return is_at_fault and set(assigned) == {node.target}
 
 
 def _claims_on_paths(

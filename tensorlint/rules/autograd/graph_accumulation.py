@@ -144,7 +144,16 @@ def check_kept_in_list(event: Accumulated, review: Review) -> Iterator[Report]:
 
 @RULE.on(Called, "?.append")
 def check_kept_in_unknown(event: Called, review: Review) -> Iterator[Report]:
-    yield from _appended_to_self(event, event.arguments.values()[-1], review)
+    value, loops = event.arguments.values()[-1], event.context.loops
+    yield from _appended_to_self(event, value, review)
+    # `losses = checkpoint["losses"]` is still a list, and this step is done with its loss.
+    kept = getattr(getattr(event.site.node, "func", None), "value", None)
+    backward = review.memo(_terms_of_losses).get(value.origin) if value.origin else None
+    if backward is None or not loops or loops[-1] not in backward.context.loops:
+        return
+    if isinstance(kept, ir.Name) and isinstance(value, Tensor) and value.grad:
+        if _outlives(kept.id, event.site, loops[-1].site):
+            yield _kept(event, value, _LIST)
 
 
 def _appended_to_self(
