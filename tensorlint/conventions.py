@@ -132,6 +132,12 @@ NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
     {"torch", "th", "nn", "F", "np", "numpy", "cv2", "Image", "DataLoader", "pd"}
 )
 
+_READS_SAMPLES = frozenset({"Dataset", "IterableDataset", "PIL", "cv2", "librosa", "matplotlib"})
+_ABOUT_DATA = Convention(  # of a file, or its folder
+    "data dataset datasets dataloader loader loaders transform transforms augment augmentation "
+    "augmentations preprocess preprocessing processing collate collator convert sampler samplers"
+)
+
 # What a function does.
 
 ONLY_LOOKS = Convention(  # it changes nothing that it is given
@@ -248,6 +254,13 @@ def asks_release(name: str) -> bool:
     """`torch_version`, `TORCH_GE_1_9` or `is_pt2`."""
     is_compared = _ORDERING.fits(name) or any(word.isdecimal() for word in words(name))
     return _RELEASE.fits(name) or (_LIBRARY.fits(name) and is_compared)
+
+
+def prepares_data(path: str, names: frozenset[str]) -> bool:
+    """Whether a file works on samples, before they leave the CPU. `names` are those it uses."""
+    folder, file = os.path.split(os.path.splitext(path)[0])
+    is_named = _ABOUT_DATA.fits_any((os.path.basename(folder), file))
+    return is_named or is_test_file(path) or not _READS_SAMPLES.isdisjoint(names)
 
 
 def is_among_tests(path: str, beside: str) -> bool:

@@ -6,7 +6,7 @@ import re
 
 from tensorlint import conventions, ir
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.devices import some_gpu
+from tensorlint.facts.devices import Device, some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import PARAMETER, Origin, Site
 from tensorlint.facts.objects import Function, Instance
@@ -17,10 +17,18 @@ from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
-from tensorlint.mentions import last_name
+from tensorlint.mentions import dotted_name, file_names, last_name
 
 _TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
+_MAKES_TENSORS = frozenset(
+    {"zeros", "ones", "full", "empty", "eye", "arange", "linspace", "rand", "randn", "randint"}
+    | {"randperm", "tensor", "Tensor", "FloatTensor", "LongTensor", "hann_window"}
+)
+_PLACES_DATA = frozenset({"numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"})
+_OF_TENSORS = frozenset(
+    {"shape", "size", "dim", "ndim", "view", "unsqueeze", "permute", "expand", "float", "long"}
+)
 
 
 def unknown_arguments(vm: State, function: Function, instance: Instance | None) -> dict[str, Value]:
@@ -43,30 +51,46 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     if instance is not None and instance.is_module and (takes_inputs or is_inner):
         device = weights.any_parameter(instance).device
         on_gpu = instance.is_generic or (device is not None and not device.is_cpu)
+    anywhere = set() if on_gpu else _tensors_from_anywhere(function)
     for index, parameter in enumerate(parameters):
-        value = _argument(vm, function, parameter, on_gpu)
+        name, site = parameter.name, Site(function.scope.source, parameter, None)
+        device = None
+        if on_gpu and (parameter.annotation is not None or not conventions.is_setting(name)):
+            device = some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
+        elif name in anywhere and not conventions.is_setting(name):
+            device = some_gpu(Basis.ARGUMENT, f"a caller passes `{name}` on a GPU", site)
+        value = _argument(vm, function, parameter, device)
         if takes_inputs and node.name == "forward" and isinstance(value, Unknown):
             if _is_input(parameter, is_first=index == 0):
                 latent = latent_tensor(value)
-                site = Site(function.scope.source, parameter, None)
                 tensor = Evidence(Basis.MODULE, "the input is a tensor", site).of(Assumed.KIND)
                 value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
         variables[parameter.name] = value
     return variables
 
 
-def _argument(vm: State, function: Function, parameter: ir.Parameter, on_gpu: bool) -> Value:
+def _tensors_from_anywhere(function: Function) -> set[str]:
+    """The tensors given to a helper that makes others, and takes no care where any of them are."""
+    node, source = function.node, function.scope.source
+    if _MAKES_TENSORS.isdisjoint(node.mentions) or not _PLACES_DATA.isdisjoint(node.mentions):
+        return set()
+    if node.name.startswith("__") or conventions.prepares_data(source.path, file_names(source)):
+        return set()
+    annotated = (each for each in node.parameters if last_name(each.annotation) == "Tensor")
+    reads = (each for each in ir.walk(node) if isinstance(each, ir.Attribute))
+    shown = (dotted_name(read.value) for read in reads if read.attr in _OF_TENSORS)
+    return {*(parameter.name for parameter in annotated), *shown}
+
+
+def _argument(
+    vm: State, function: Function, parameter: ir.Parameter, device: Device | None
+) -> Value:
     name = parameter.name
     unknown = Unknown("a parameter with no caller in sight", Role.ARGUMENT, name)
     site = Site(function.scope.source, parameter, None)
     unknown.origin = Origin(PARAMETER, name, site, (), {})
-    is_input = on_gpu and (parameter.annotation is not None or not conventions.is_setting(name))
-    unknown.presumed = Presumed(
-        some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
-        if is_input
-        else None,
-        layout=Evidence(Basis.ARGUMENT, f"`{name}` is contiguous", site),
-    )
+    contiguous = Evidence(Basis.ARGUMENT, f"`{name}` is contiguous", site)
+    unknown.presumed = Presumed(device, layout=contiguous)
     if parameter.kind == "star":
         return Seq("tuple", None, unknown)
     if parameter.kind == "double_star":

@@ -367,7 +367,7 @@ def _unseen_output(
             result.device = head.device
         is_given = isinstance(head, Unknown) and head.role is Role.ARGUMENT
         is_unplaced = result.device is None and not ((data := as_tensor(head)) and data.device)
-        if is_given or (is_unplaced and _uses_gpus(site)):
+        if is_unplaced and (is_given or _uses_gpus(site)):
             result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}
     result.grad = True if True in needs else None if None in needs else False

@@ -155,6 +155,16 @@ CASES = {
                 numbers.append(loss.item())
                 losses.append(loss)  # expect: TNS404 warning
     """,
+    "a helper is given tensors from any device": """
+        def pad(x, count):
+            return torch.cat([torch.zeros(count, x.size(1)), x])  # expect: TNS205 warning
+        def pad_beside(x, count):
+            return torch.cat([x.new_zeros(count, x.size(1)), x])
+        def ramp(count, slope):
+            return torch.arange(count) * slope
+        def to_picture(x):
+            return (x + torch.ones(x.shape)).numpy()
+    """,
 }
 
 
