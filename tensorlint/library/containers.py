@@ -81,7 +81,10 @@ def sequence_item(sequence: Seq, index: Value) -> Value:
     item = any_item(sequence)
     # A tensor keeps its identity, so that a write through the item reaches the list; but with an
     # unknown rank, its sizes would then be taken for those of every other item.
-    return item if isinstance(item, Tensor) and item.rank is not None else another(item)
+    # Nor is `levels[i - 1]` the size of `levels[i]`.
+    is_offset = isinstance(index, Scalar) and len(getattr(index.size, "terms", ())) > 1
+    is_kept = isinstance(item, Tensor) and item.rank is not None and not is_offset
+    return item if is_kept else another(item)
 
 
 def with_item(sequence: Seq, index: Value, value: Value) -> Seq:

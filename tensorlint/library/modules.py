@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlint import conventions
 from tensorlint.events import Applied, Failed, Gap, Skipped
-from tensorlint.facts import dtypes
+from tensorlint.facts import dtypes, shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, CUDA, device_of, some_gpu
 from tensorlint.facts.dtypes import FLOAT64, DType
@@ -93,9 +93,10 @@ def _run_part_hook(vm: Machine, module: Instance, hook: Value, site: Site) -> No
     """Whichever layer it is on, that one's output is where the weights are, and trains them."""
     own = weights.any_parameter(module)
     grad = vm.modes.grad and (own.grad or None)
-    output = Tensor(Kind.TORCH, None, own.device, grad, assumed=_output_evidence(site))
+    output = Tensor(Kind.TORCH, None, own.device, grad, None, CONTIGUOUS)
+    output.assumed = _output_evidence(site)
     output.origin = Origin(UNKNOWN_MODEL, UNSEEN_MODEL, site, (own,), {})
-    inputs = Seq("tuple", None, output.but(grad=None))
+    inputs = Seq("tuple", None, output.but(grad=None, shape=shapes.unknown()))
     vm.call(hook, Arguments((_any_part(vm, module, site), inputs, output)), site)
 
 

@@ -165,6 +165,16 @@ CASES = {
         def to_picture(x):
             return (x + torch.ones(x.shape)).numpy()
     """,
+    "neighbours in a list have sizes of their own": """
+        def pyramid(maps):
+            levels = []
+            for level in maps:
+                _, _, _, _ = level.shape
+                levels.append(level.relu())
+            for i in range(len(levels) - 1, 0, -1):
+                a = levels[i - 1] + F.interpolate(levels[i], scale_factor=2)
+                b = levels[i] + F.interpolate(levels[i], scale_factor=2)  # expect: TNS501
+    """,
 }
 
 
