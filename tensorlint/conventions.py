@@ -103,6 +103,8 @@ PREDICTION = Convention(
 TARGET = Convention(
     "target targets label labels true truth gt real mask masks batch weight weights"
 )
+TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
+BATCH = Convention("batch sample inputs", "last")
 LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"
 )

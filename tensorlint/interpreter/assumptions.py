@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from tensorlint import conventions, ir
@@ -51,7 +52,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     if instance is not None and instance.is_module and (takes_inputs or is_inner):
         device = weights.any_parameter(instance).device
         on_gpu = instance.is_generic or (device is not None and not device.is_cpu)
-    anywhere = set() if on_gpu else _tensors_from_anywhere(function)
+    anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)
     for index, parameter in enumerate(parameters):
         name, site = parameter.name, Site(function.scope.source, parameter, None)
         device = None
@@ -69,13 +70,16 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     return variables
 
 
-def _tensors_from_anywhere(function: Function) -> set[str]:
-    """The tensors given to a helper that makes others, and takes no care where any of them are."""
+def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:
+    """The tensors given to a package's helper that makes others, and never asks where they are."""
     node, source = function.node, function.scope.source
     if _MAKES_TENSORS.isdisjoint(node.mentions) or not _PLACES_DATA.isdisjoint(node.mentions):
         return set()
     if node.name.startswith("__") or conventions.prepares_data(source.path, file_names(source)):
         return set()
+    folders = vm.importer.folders_of(source)[:1]
+    if not any(vm.importer.has(os.path.join(folder, "__init__.py")) for folder in folders):
+        return set()  # a script's helpers serve that script alone
     annotated = (each for each in node.parameters if last_name(each.annotation) == "Tensor")
     reads = (each for each in ir.walk(node) if isinstance(each, ir.Attribute))
     shown = (dotted_name(read.value) for read in reads if read.attr in _OF_TENSORS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.analysis.support import DEFAULT_CODES, assert_expected
+from tests.analysis.support import DEFAULT_CODES, IMPORTS, assert_expected, findings_of
 
 CASES = {
     "unpacking `size()` gives the rank": """
@@ -155,15 +155,15 @@ CASES = {
                 numbers.append(loss.item())
                 losses.append(loss)  # expect: TNS404 warning
     """,
-    "a helper is given tensors from any device": """
-        def pad(x, count):
-            return torch.cat([torch.zeros(count, x.size(1)), x])  # expect: TNS205 warning
-        def pad_beside(x, count):
-            return torch.cat([x.new_zeros(count, x.size(1)), x])
-        def ramp(count, slope):
-            return torch.arange(count) * slope
-        def to_picture(x):
-            return (x + torch.ones(x.shape)).numpy()
+    "what no library does in place is dropped, whatever it is given": """
+        def step(gradient, hidden, images, nets, batch, seen, device):
+            gradient.mul(0.5)  # expect: TNS206
+            F.dropout(hidden, 0.5)  # expect: TNS206
+            images.to(device)  # expect: TNS206 warning
+            batch["tokens"].cuda()  # expect: TNS206 warning
+            nets["generator"].cuda()
+            batch.to(device)
+            seen.add(1)
     """,
     "neighbours in a list have sizes of their own": """
         def pyramid(maps):
@@ -181,3 +181,28 @@ CASES = {
 @pytest.mark.parametrize("code", CASES.values(), ids=CASES)
 def test_exactly_the_faulty_lines_are_reported(code):
     assert_expected(code, DEFAULT_CODES - {"TNS203"})
+
+
+HELPERS = """
+def pad(x, count):
+    return torch.cat([torch.zeros(count, x.size(1)), x])
+def pad_beside(x, count):
+    return torch.cat([x.new_zeros(count, x.size(1)), x])
+def ramp(count, slope):
+    return torch.arange(count) * slope
+def to_picture(x):
+    return (x + torch.ones(x.shape)).numpy()
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "is_package", "lines"),
+    [("ops.py", True, [4]), ("ops.py", False, []), ("transforms.py", True, [])],
+)
+def test_a_packages_helper_is_given_tensors_from_any_device(tmp_path, name, is_package, lines):
+    folder = tmp_path / "library"
+    folder.mkdir()
+    if is_package:
+        (folder / "__init__.py").touch()
+    found = findings_of(IMPORTS + HELPERS, folder / name, {"TNS205"})
+    assert [finding.span.line for finding in found] == lines

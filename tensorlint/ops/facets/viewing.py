@@ -42,7 +42,7 @@ def view_strides(shape: Shape, strides: Strides, target: Shape) -> Strides | Blo
         return outcome
     if shape[0] is gap:
         return Blocked(False)  # leading axes are assumed to hold a batch axis
-    if shapes.rank(target) == len(shape) - 1 and gap is shape[-1]:
+    if shapes.rank(target) == len(shape) - 1 and gap is shape[-1] and 1 not in shape:
         return Blocked(False)  # with no axis in the gap, there would be nothing to merge
 
     def emptied(axis: shapes.Axis) -> shapes.Axis:

@@ -18,8 +18,9 @@ x.add_(1)
 
 Inside a function, a dropped `x * y`, `astype` of an array or `resize` of an image is reported too.
 
-Limits: the receiver must be known to be a tensor, or be computed with elsewhere in its function.
-The last line of a notebook cell, tests and timing code are left alone.
+Limits: the receiver must be known to be a tensor, or be computed with elsewhere in its function,
+or be named as one, like `images`. The last line of a notebook cell, tests and timing code are left
+alone.
 """
 
 from bisect import bisect_right
@@ -29,9 +30,9 @@ from tensorlint import conventions, ir
 from tensorlint.events import Applied, Discarded
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN
-from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Const
-from tensorlint.mentions import dotted_name, imported_packages
+from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
+from tensorlint.facts.values import Const, Unknown
+from tensorlint.mentions import dotted_name, imported_packages, last_name
 from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
@@ -56,6 +57,7 @@ _COPYING = frozenset(
 # Whatever has these methods, be it a tensor or an array, they leave it as it is.
 _NEVER_IN_PLACE = frozenset(
     {"reshape", "transpose", "permute", "squeeze", "unsqueeze", "masked_fill", "clamp"}
+    | {"mul", "div", "flatten"}
 )
 _STATELESS = ("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid", "softmax", "dropout")
 # The batches of these libraries move in place, and are then indexed or given to a model.
@@ -78,16 +80,20 @@ def check(event: Discarded, review: Review) -> Iterator[Report]:
 
 def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     operand, receiver = _operand(made), made.arguments.get(0)
+    is_function = made.name.startswith("torch.") and not made.name.startswith("torch.Tensor.")
+    receiver = latent_tensor(receiver) if is_function and isinstance(receiver, Unknown) else receiver
     if operand is None or not isinstance(receiver, Tensor) or not _is_pure(made):
         return
     evidence = []
     is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None
-    if not receiver.is_torch and not is_sure:
-        use = _use_as_tensor(operand, made, review)
-        if use is None:
+    if not receiver.is_torch and not is_sure and not is_function:
+        if (use := _use_as_tensor(operand, made, review)) is not None:
+            claim = f"`{dotted_name(operand)}` is a tensor, since this computes with it"
+            evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
+        elif made.key == "cast" and _is_named_as_tensor(operand):
+            evidence.append(Evidence(Basis.NAME, "what is moved is a tensor", made.site))
+        else:
             return
-        claim = f"`{dotted_name(operand)}` is a tensor, since this computes with it"
-        evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
     has_other_form = made.key != "cast" and made.name not in _COPYING
     yield Report(
         made.site,
@@ -98,6 +104,14 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         evidence=evidence,
         mistake=_unchanged(made),
     )
+
+
+def _is_named_as_tensor(operand: ir.Expr) -> bool:
+    """`images` or `batch["image"]`. A whole batch may be an object that moves in place."""
+    if isinstance(operand, ir.Subscript):
+        is_keyed = isinstance(getattr(operand.index, "value", None), str)
+        return is_keyed and conventions.BATCH.fits(last_name(operand.value))
+    return isinstance(operand, ir.Name) and conventions.TENSOR.fits(operand.id)
 
 
 def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | None:
