@@ -204,5 +204,5 @@ def test_a_packages_helper_is_given_tensors_from_any_device(tmp_path, name, is_p
     folder.mkdir()
     if is_package:
         (folder / "__init__.py").touch()
-    found = findings_of(IMPORTS + HELPERS, folder / name, {"TNS205"})
+    found = findings_of(IMPORTS + HELPERS, folder / name, frozenset({"TNS205"}))
     assert [finding.span.line for finding in found] == lines

@@ -81,7 +81,9 @@ def check(event: Discarded, review: Review) -> Iterator[Report]:
 def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     operand, receiver = _operand(made), made.arguments.get(0)
     is_function = made.name.startswith("torch.") and not made.name.startswith("torch.Tensor.")
-    receiver = latent_tensor(receiver) if is_function and isinstance(receiver, Unknown) else receiver
+    receiver = (
+        latent_tensor(receiver) if is_function and isinstance(receiver, Unknown) else receiver
+    )
     if operand is None or not isinstance(receiver, Tensor) or not _is_pure(made):
         return
     evidence = []
