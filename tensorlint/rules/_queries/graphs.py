@@ -43,7 +43,10 @@ def operands(event: Applied, name: str) -> list[Value]:
 
 def needs_grad(event: Applied, name: str) -> Tensor | None:
     given = operands(event, name) if event.modes.grad is True else ()
-    return next((value for value in given if isinstance(value, Tensor) and value.grad), None)
+    tensors = (value for value in given if isinstance(value, Tensor) and value.grad)
+    # Input data is often detached too, out of habit.
+    sure = (t for t in tensors if all(why.basis is not Basis.AUTHOR for why in t.assumed & Assumed.GRAD))
+    return next(sure, None)
 
 
 def kept_by(event: Applied) -> Iterator[tuple[str, Value, Tensor]]:
