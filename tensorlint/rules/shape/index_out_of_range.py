@@ -241,8 +241,10 @@ def _was_changed(value: Value, review: Review) -> bool:
 def _part_taken(origin: Origin, part: str) -> str | None:
     """Which part gets through: "all", "any" item in turn, or "some". A mask may pick what fits."""
     if origin.op not in _PICKING:
-        return part
+        return None if part == "some" and origin.op in ("cat", "stack") else part
     parts = values_in(origin.arguments.get("index", NONE))
+    if any(type(getattr(p, "value", None)) is int for p in parts):
+        return None  # each column may index a table of its own
     if any(isinstance(p, Tensor | Unknown) and getattr(p, "dtype", BOOL) is BOOL for p in parts):
         if not all(isinstance(p, Unknown) and p.origin is None for p in parts):
             return None
