@@ -45,7 +45,9 @@ def needs_grad(event: Applied, name: str) -> Tensor | None:
     given = operands(event, name) if event.modes.grad is True else ()
     tensors = (value for value in given if isinstance(value, Tensor) and value.grad)
     # Input data is often detached too, out of habit.
-    sure = (t for t in tensors if all(why.basis is not Basis.AUTHOR for why in t.assumed & Assumed.GRAD))
+    sure = (
+        t for t in tensors if all(why.basis is not Basis.AUTHOR for why in t.assumed & Assumed.GRAD)
+    )
     return next(sure, None)
 
 

@@ -42,7 +42,7 @@ from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.modes import DROPOUTS, active_layer, ops_of
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import spelling, subject
-from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, is_handed, lies_within
+from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, around, is_handed, lies_within
 
 RULE = Rule("TNS709", "evaluation-in-train-mode", guard=True, fixable=True)
 
@@ -100,8 +100,8 @@ def _is_method(module: Instance, name: str) -> bool:
 def _asks_mode(site: Site | None) -> bool:
     """Whether the mode is read on the way to the call, in its function or in a caller."""
     while site is not None:
-        around = enclosing(site.source, site.node)
-        function = next((n for n in reversed(around) if isinstance(n, ir.FunctionDef)), None)
+        outer = enclosing(site.source, site.node)
+        function = next((n for n in reversed(outer) if isinstance(n, ir.FunctionDef)), None)
         if function is not None and conventions.ASKS_MODE.fits_any(function.mentions):
             asked = [site.node]
             for node in ir.walk(function):
@@ -179,8 +179,8 @@ def _names_around(call: Called) -> list[str]:
     # `validate` may loop over a helper that training calls too.
     while site.caller is not None and call.context.loops:
         if not lies_within(site.caller, call.context.loops[-1].site):
-            around = (n for n in enclosing(site.source, site.node) if type(n) is ir.FunctionDef)
-            return [*names, *(outer.name for outer in around)]
+            functions = (n for n in enclosing(site.source, site.node) if type(n) is ir.FunctionDef)
+            return [*names, *(outer.name for outer in functions)]
         site = site.caller
     return names
 
@@ -197,6 +197,9 @@ def _is_scored(call: Called, is_named_so: bool, review: Review) -> bool:
         return False  # the spread of several draws
     if is_named_so or _is_training_over(call, review):
         return len(onward) > len(starts)
+    later = around(call, call.context.loops[-1], review)[1] if call.context.loops else ()
+    if any(isinstance(e, Backward) and e.context.loops == call.context.loops for e in later):
+        return False  # a first look at a training batch, to pick or mend its labels
     return any(
         is_loss_op(step.op) or step.op == "eq" or step.name.startswith("sklearn.metrics.")
         for step in onward
