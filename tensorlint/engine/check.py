@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from tensorlint.diagnostics import Finding
+from tensorlint.diagnostics import Finding, TrailStep
 from tensorlint.engine import unused
 from tensorlint.engine.document import Document
 from tensorlint.engine.gathering import Gathering, distinct
@@ -20,6 +20,8 @@ from tensorlint.rules.catalogue import all_rules
 from tensorlint.rules.meta.unused_suppression import RULE as UNUSED
 from tensorlint.settings import Settings
 from tensorlint.suppression import Suppressions
+
+_MOST_OTHER_CALLS = 8
 
 
 class Checked(NamedTuple):
@@ -54,7 +56,12 @@ def check_file(document: Document, options: Options, workspace: Workspace) -> Ch
         if not suppressions.hides(finding.code, finding.name, finding.span.line):
             # The file's own proof of a fix holds whichever caller shows the fault.
             fix = next((way.finding.fix for way in ways if not way.calls), None) or finding.fix
-            findings.append(_named(replace(finding, fix=fix), document.path))
+            findings.append(
+                _named(
+                    replace(finding, fix=fix, trail=_with_other_calls(ways, workspace)),
+                    document.path,
+                )
+            )
             calls[findings[-1]] = [call for way in ways for call in way.calls]
     if UNUSED.code in options.codes and run.is_readable:
         needed = [*(found.finding for found in standing), *gathering.passing_through()]
@@ -82,6 +89,20 @@ def _is_waived(found: Found, options: Options, workspace: Workspace) -> bool:
         if code in own_settings(path).ignored_in(all_rules(), path):
             return True
     return False
+
+
+def _with_other_calls(ways: list[Found], workspace: Workspace) -> tuple[TrailStep, ...]:
+    trail = ways[0].finding.trail
+    others = dict.fromkeys(
+        step
+        for call in (way.at_call for way in ways[1:] if way.at_call)
+        for step in workspace.document(call.filename).placed_steps(
+            [TrailStep(call.filename, call.span.line, "this call leads there too")]
+        )
+    )
+    shown = {step._replace(message="") for step in trail}
+    more = [step for step in others if step._replace(message="") not in shown]
+    return (*trail, *more[:_MOST_OTHER_CALLS])
 
 
 def _named(finding: Finding, path: str) -> Finding:

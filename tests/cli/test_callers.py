@@ -26,6 +26,9 @@ def test_it_stands_in_the_callee_and_its_trail_begins_with_the_calls(check):
     steps = [(step["filename"], step["line"]) for step in finding["trail"]]
     assert steps == [("train.py", 5), ("middle.py", 3), ("train.py", 4)]
     assert check().json == [finding]
+    write({"z.py": TRAIN.replace("pooling", "middle")})
+    (finding,) = check().json
+    assert [step["filename"] for step in finding["trail"][3:]] == ["z.py"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,7 @@ class Net(torch.nn.Module):
         super().__init__()
         self.fc = torch.nn.Linear(3, 3)
     def forward(self, x):
-        return self.fc(x)
+        return self.fc(self.fc(x[:]))
 """
 READER = "import numpy as np, torch\ndef read():\n    return torch.from_numpy(np.ones((2, 3){})\n"
 

@@ -41,7 +41,7 @@ from tensorlint.rules._queries.failures import (
     is_chosen_by_device,
     is_placeholder,
 )
-from tensorlint.rules._queries.lineage import chain, made_at
+from tensorlint.rules._queries.lineage import ancestors, chain, made_at
 from tensorlint.rules._queries.trails import device_trail, subject
 
 RULE = Rule("TNS205", "device-mismatch", guard=True, fixable=True, unless=Shown.HOST)
@@ -75,9 +75,18 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     )._replace(
         mistake=Mistake("device", history[0].origin),
         follows_from=[Mistake("device", link.origin) for link in history],
-        # Weights that are left behind are the mistake of whoever moved the input.
-        operands_from=made_at([remote if history[0].is_parameter else history[0]]),
+        operands_from=made_at([_misplaced(history[0], remote)]),
     )
+
+
+def _misplaced(host: Tensor, remote: Tensor) -> Tensor:
+    """A model that is left behind as a whole is the mistake of whoever moved its input."""
+    if not host.is_parameter:
+        return host
+    past = (value for value in ancestors(remote) if isinstance(value, Tensor))
+    if any(tensor.is_parameter and tensor.on_accelerator for tensor in past):
+        return remote
+    return chain(remote, lambda other: other.on_accelerator)[0]
 
 
 def _on_cpu(host: Tensor) -> list[Tensor]:
