@@ -185,7 +185,10 @@ SAMPLES = Convention(  # it wants dropout, or fresh batch statistics, at all tim
     "mc mcd mcdropout monte_carlo bayes bayesian uncertainty stochastic prenet pre_net always "
     "tent adapt"
 )
-WRAPS = Convention("hash hashed hashing checksum crc seed lcg rng prime primes pack unpack wrap")
+WRAPS = Convention(
+    "hash hashed hashing checksum crc seed lcg rng prime primes pack unpack wrap "
+    "hashes fnv murmur prng xorshift packed nibble nibbles bucket buckets"
+)
 STAYS_FIXED = Convention(  # a module that the loss runs through, and that is not meant to train
     "frozen fixed teacher target ema random reservoir perceptual vgg blur filter sobel true "
     "critic discriminator disc judge surrogate simulator"
@@ -208,10 +211,6 @@ INFERENCE = Convention(
 )
 SAMPLES_DROPOUT = Convention("mc mcd monte_carlo uncertainty stochastic bayesian thompson")
 COMPENSATES = Convention("kahan compensation compensated compensate remainder residual carry")
-WRAPS_ON_PURPOSE = Convention(
-    "hash hashes hashed checksum crc fnv murmur lcg rng prng xorshift pack packed unpack nibble "
-    "nibbles"
-)
 RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they work
     "test tests bench benchmark warm warmup profile profiling time timing sync synchronize check "
     "probe support supports supported is_valid",

@@ -39,7 +39,7 @@ def checks_for(op: ops.Op) -> tuple[Check, ...]:
     if name in ("requires_grad", "set_requires_grad"):
         return (lineage.note_revival,)
     if name in ("detach", "get_data"):
-        return lineage.note_detach, lost_updates.note_scaling
+        return lineage.note_detach, lost_updates.note_term
     if name == "set_data":
         return (lineage.note_new_data,)
     if name == "set_grad":
@@ -65,7 +65,7 @@ def checks_for(op: ops.Op) -> tuple[Check, ...]:
         (name in activations.LOSSES, activations.check),
         (op.name in scaling.CLIPPING, scaling.check_clipping),
         (name in lost_updates.BY_HAND, lost_updates.check_by_hand),
-        (name == "mul", lost_updates.note_scaling),
+        (name in lost_updates.TERMS, lost_updates.note_term),
         (name.startswith(quantization.KERNELS), quantization.note_kernel),
         (name in ops.CONSTRUCTORS, lineage.note_rebuilding),
         (name in ("add", "sub", "rsub", "stack"), gradient.check_terms),

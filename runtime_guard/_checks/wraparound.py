@@ -78,14 +78,14 @@ def check(call: Call) -> After | None:
 def is_deliberate(site: Site) -> bool:
     """Hashes, random generators and bit packing wrap on purpose."""
     names = (site.code.co_name, *source.words_of_statement(site))
-    return conventions.WRAPS_ON_PURPOSE.fits_any(names) or source.handles_bits(site)
+    return conventions.WRAPS.fits_any(names) or source.handles_bits(site)
 
 
 def _verdict(spot: Spot, op: Op, caller: Site, facts: Facts, numbers: list[float]) -> None:
     (low, high), limits = numbers, torch.iinfo(facts.dtype)
     if (limits.min <= low and high <= limits.max) or source.allows_wrapping(caller):
         return
-    if facts.dtype.is_signed and is_deliberate(caller):
+    if facts.dtype.is_signed and op.pointwise and is_deliberate(caller):
         return
     exact = low if low < limits.min else high
     stored = " did not fit"

@@ -82,7 +82,7 @@ class Record:
     peak: tuple[object, Measure] | None = None  # of the whole memory, and for when it holds
     trials: tuple[Any, ...] = ()  # the passes in training mode that it comes from
     checked: object = None  # for when and for which table its indices are known to fit
-    is_weight = False  # or a multiple of one, in half precision
+    is_weight = False  # or a term of its update
     is_examined = False  # as a weight that is in no optimizer
     is_mask = False
     is_blank = False  # allocated, and not seen to be written since

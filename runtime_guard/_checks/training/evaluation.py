@@ -83,11 +83,18 @@ def _check_deaf(call: Call, layer: Layer, modules: Running) -> None:
     """A layer that `eval()` did not reach. Asking for it by name is Monte Carlo dropout."""
     if not call.own or (layer.kind != "dropout" and not modules.inner.training):
         return
-    if modules.inner.training:
-        if any(member is modules.inner for member in modules.outer.modules()):
-            return
+    if modules.inner.training and all(m is not modules.inner for m in modules.outer.modules()):
         cause = "its layer is no registered part of the model"
         hint = "build the layer in `__init__`, as an attribute or in an `nn.ModuleList`"
+    elif modules.inner.training:
+        notes = call.session.state(Modes).modules
+        inner, outer = notes[modules.inner], notes[modules.outer]
+        if inner.has_met_eval or inner.put_in_train == call.session.cuts.epoch:
+            return
+        if torch.is_grad_enabled() or not (outer.has_met_eval or inner.has_trained):
+            return
+        cause = "the switch did not reach its layer"
+        hint = "call `eval()` on the whole model, once all its layers are in place"
     elif call.op.name == modes.ATTENTION:
         cause, hint = "`dropout_p` ignores the mode", "pass `dropout_p=p if self.training else 0.0`"
     elif call.op.family in modes.DROPOUTS and source.omits(call.site, 2, "training"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ from runtime_guard._core.values import measure
 from tensorlint import conventions
 
 BY_HAND = frozenset({"add", "sub", "lerp", "_foreach_add", "_foreach_sub", "_foreach_lerp"})
+TERMS = frozenset({"mul", "sub", "to", "half", "bfloat16"})
 
 _HALVES = (torch.half, torch.bfloat16)
 _HINT = "keep the weights, or master copies of them, in float32, and compute under autocast"
@@ -172,7 +174,7 @@ def check_by_hand(call: Call) -> After | None:
         first, second = first[0], second[0]
     if not isinstance(first, Tensor) or not isinstance(second, Tensor) or not first.dim():
         return None
-    if torch.is_grad_enabled() and (first.requires_grad or second.requires_grad):
+    if _builds_graph((first, second)):
         return None
     if not _is_update(call, first, second) or not _can_sample(call, first, second):
         return None
@@ -206,13 +208,27 @@ def _is_of_weight(tensor: Tensor) -> bool:
     return isinstance(tensor, torch.nn.Parameter) or (record is not None and record.is_weight)
 
 
-def note_scaling(call: Call) -> After | None:
-    """`weight.data` and `decay * weight` stand for the weight in an update."""
-    if not call.own or not call.tensors or call.tensors[0].dtype not in _HALVES:
+def note_term(call: Call) -> After | None:
+    """`weight.data`, `decay * weight` and `average - weight` stand for the weight in an update."""
+    tensors = call.tensors
+    if not call.own or (call.op.family not in ("detach", "get_data") and _builds_graph(tensors)):
         return None
-    if len(call.tensors) > 1 or not _is_of_weight(call.tensors[0]):
-        return None
-    return lambda call, result: setattr(ensure_record(result), "is_weight", True)
+    if any(map(_is_of_weight, tensors)) and (len(tensors) == 1 or _are_alike(*tensors[:2])):
+        return _mark_term
+    return None
+
+
+def _are_alike(first: Tensor, second: Tensor) -> bool:
+    return not (first.is_nested or second.is_nested) and first.shape == second.shape
+
+
+def _mark_term(call: Call, result: object) -> None:
+    if isinstance(result, Tensor):
+        ensure_record(result).is_weight = True
+
+
+def _builds_graph(tensors: Iterable[Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
 
 def _judge_tally(state: _Updates, tally: _Tally, calls: int, numbers: list[float]) -> None:

@@ -34,6 +34,7 @@ class Layer(NamedTuple):
 class ModuleNote:
     put_in_eval: Spot | None = None
     has_evaluated = False  # since then
+    has_met_eval = False
     has_trained = False  # a step has followed a pass in training mode
     # The count of backward passes at which the user last called `train`, or loaded weights.
     put_in_train: int | None = None
@@ -78,6 +79,7 @@ def note_switch(call: Call, module: nn.Module, is_training: object) -> None:
     notes, spot = call.session.state(Modes).modules, call.spot()
     for member in module.modules():
         note = notes[member]
+        note.has_met_eval |= not is_training
         if is_training:
             note.put_in_train = call.session.cuts.epoch
         elif member.training or call.own:

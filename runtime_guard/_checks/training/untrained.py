@@ -137,8 +137,9 @@ def _check_rebuilding(call: Call, state: _Strays, record: Record) -> None:
 
 def _cause_for(call: Call, record: Record, home: Home, optimized: set[int]) -> _Cause | None:
     born = record.born or record.made
+    is_declared = born is not None and "Parameter" in source.words_of_statement(born.site)
     if home.root is None:
-        if born is None or "Parameter" not in source.words_of_statement(born.site):
+        if born is None or not is_declared:
             return None
         return _Cause(
             born.site,
@@ -153,6 +154,10 @@ def _cause_for(call: Call, record: Record, home: Home, optimized: set[int]) -> _
             f"`{home.plain}` is a plain container, which hides it from `parameters()`",
             "use `nn.ModuleList`, `nn.ModuleDict` or `nn.ParameterList`",
         )
+    # A loss with weights of its own. One with layers may be a fixed critic, as may a loaded one.
+    is_bare = not relatives and not home.root._modules and record.written is None
+    if born is not None and is_declared and is_bare:
+        return _Cause(born.site, "no optimizer holds it", "give the optimizer its parameters too")
     notes = [
         note
         for optimizer, note in call.session.state(Loop).optimizers.items()
