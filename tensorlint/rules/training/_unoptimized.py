@@ -141,9 +141,13 @@ def _models_left_out(optimizer: _Optimizer) -> Iterator[Report]:
             continue
         if (made := first_origin(weights[0])) is None or not _is_fresh(module, weights, optimizer):
             continue
+        if lies_within(made.site, call.site):
+            continue  # a layer that is made in `forward` has its own report
         ops = filter(None, map(review.event_of, graph))
         trained = {weight.first_version for op in ops for weight in trained_in(op)}
         is_copy = trained.isdisjoint(weight.first_version for weight in optimizer.weights)
+        owners = (getattr(group.members_of, "class_name", "") for group in optimizer.groups)
+        is_copy = is_copy and module.class_name in owners
         cause = "the optimizer holds another copy" if is_copy else "no optimizer holds it"
         yield Report(
             optimizer.built.site,
