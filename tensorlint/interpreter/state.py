@@ -23,6 +23,7 @@ from tensorlint.facts.values import Value
 from tensorlint.interpreter.budget import Allowance, Budget
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.handling import Claims
+from tensorlint.library import weights
 from tensorlint.library.machine import Machine, Summaries
 
 
@@ -78,7 +79,9 @@ class State(Machine):
 
     def note_assignment(self, target: ir.Expr, value: Value, holder: Value | None) -> None:
         if holder or value.origin or type(value) is Instance or self.all_assignments:
-            self.events.append(Assigned(self.site(target), self.context, value, holder))
+            is_late = holder and not any(each.name == "__init__" for each in self.budget.active)
+            added = weights.trainable(value) if is_late else ()
+            self.events.append(Assigned(self.site(target), self.context, value, holder, added))
 
     def note_skipped(self, function: Function, arguments: Arguments) -> None:
         """For a run that speaks of all the calls of a function."""
