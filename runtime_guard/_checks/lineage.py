@@ -32,6 +32,7 @@ from runtime_guard._core.spot import Spot
 
 NODE_KEY = "tensorlint"  # in `grad_fn.metadata`: where the forward op ran
 
+_LEAF: Any = torch._C._functions.AccumulateGrad  # type: ignore[attr-defined]
 _MOST_CARRIED = 8
 _MOST_ESCAPES = 32
 _ALWAYS_WALKED = 16
@@ -68,9 +69,10 @@ def leaves_of(tensors: Iterable[Tensor]) -> list[Tensor]:
         for child, _ in pending.pop().next_functions:
             if child is not None and child not in seen:
                 seen.add(child)
-                pending.append(child)
-                if hasattr(child, "variable") and not child.next_functions:
+                if type(child) is _LEAF:
                     leaves.append(child.variable)
+                else:
+                    pending.append(child)
     return leaves
 
 

@@ -64,6 +64,8 @@ def check(call: Call) -> After | None:
         return None
     if call.op.family in ops.CASTS or call.op.family == "copy":
         return _inspect_conversion
+    if call.op.family == "dropout" and call.tensors[0].dtype is not torch.half:
+        return None  # only in float16 can its rescaling overflow
     written = call.tensors[0] if call.op.in_place else call.kwargs.get("out")
     if written is None and call.kwargs.get("inplace"):
         written = call.tensors[0]

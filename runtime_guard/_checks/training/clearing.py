@@ -89,7 +89,7 @@ def note_read(session: Session, frame: FrameType) -> None:
 def note_clearing(call: Call, weights: Iterable[Tensor]) -> None:
     state = call.session.state(_Clearing)
     holding = [unused for unused in state.unused if unused.left]
-    if holding:
+    if holding:  # seldom so: a step has just used them
         cleared = identities(weights)
         for unused in holding:
             if not cleared.isdisjoint(unused.left):

@@ -22,7 +22,8 @@ for chunk in torch.randn(100, 5, 2, 4):
 
 Limits: `retain_graph=True` is taken at its word. Ops that keep nothing, such as `+` and `cat`,
 survive a second `backward`, and are left alone. The linter does not follow a state through code out
-of sight, or one that only some steps detach or backpropagate.
+of sight, or one that only some steps detach or backpropagate. The guard names the line whose graph
+was freed when `backward` fails.
 """
 
 from collections.abc import Iterator

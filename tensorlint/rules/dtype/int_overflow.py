@@ -18,7 +18,8 @@ scores = a.int() @ a.int().T
 A cast is also reported when its scale comes from another tensor's maximum, and nothing clamps.
 
 Limits: hashes and bit packing, which wrap on purpose, are left alone. uint8 is TNS301. The linter
-takes int8 operands of a matmul to fill their range; elsewhere it must know the values.
+takes int8 operands of a matmul to fill their range; elsewhere it must know the values. The guard
+reports arithmetic that did wrap; it gives TNS304 to a cast that did.
 """
 
 import math

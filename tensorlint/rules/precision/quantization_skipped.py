@@ -20,7 +20,8 @@ torchao's `quantize_` is the other way round: it works in place, and returns Non
 dropout or batch norm in training mode is reported too.
 
 Limits: a model that is converted only to load a quantized `state_dict` needs no calibration. A
-prepared model that is given to code out of sight is taken to be calibrated there.
+prepared model that is given to code out of sight is taken to be calibrated there. The guard looks
+at the observers and the converted layers themselves.
 """
 
 from collections.abc import Iterator

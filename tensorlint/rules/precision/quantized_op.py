@@ -16,7 +16,7 @@ y = q.dequantize() + q.dequantize()
 ```
 
 Limits: this is about the eager mode of `torch.ao.quantization`. The linter must see `prepare`,
-`convert` and then a call of the model.
+`convert` and then a call of the model. The guard names the operand when such an op fails.
 """
 
 from collections.abc import Iterator

@@ -9,6 +9,10 @@ optimizer = torch.optim.Adam(model.parameters(), lr=1e-5)
 ```
 
 Keep the weights, or master copies of them, in float32, and compute under `torch.autocast`.
+
+Limits: an optimizer is judged once, over the first 16 steps in which its learning rate does not
+rise. Those outside `torch.optim` are left alone, since they may round at random or keep the
+remainder. Moving averages and steps written by hand are judged too, unless they are Kahan sums.
 """
 
 from tensorlint.rules._core.rule import Rule

@@ -27,7 +27,8 @@ Under Accelerate's `accumulate`, `zero_grad` acts only on the micro-batch that s
 come after `step`, not before `backward`.
 
 Limits: clearing another model's gradients, as a GAN does, is left alone, and so is code that reads
-or sets `.grad` itself.
+or sets `.grad` itself. The guard follows each backward pass to the step that uses it, or the call
+that clears it.
 """
 
 from collections.abc import Iterator

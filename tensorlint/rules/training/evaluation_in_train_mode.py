@@ -20,7 +20,8 @@ class Head(nn.Module):
 
 Limits: Monte Carlo dropout, mean teachers and passes that refresh batch norm are left alone, and
 `training=True` is taken to be meant. The linter must see the model built or put in training mode,
-since a caller may have called `eval()`.
+since a caller may have called `eval()`. The guard follows such a pass's output to a metric, or to a
+training loss that excuses it.
 """
 
 from collections.abc import Iterator

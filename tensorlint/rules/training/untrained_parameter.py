@@ -33,7 +33,8 @@ class Tower(nn.Module):
 
 Limits: frozen weights, master copies, and experts or heads that only some steps use are left alone.
 So is a list of one module, which is how a module is hidden on purpose. A model that no optimizer
-holds is reported only if its weights are still random: a loaded one may be a fixed critic.
+holds is reported only if its weights are still random: a loaded one may be a fixed critic. The
+guard reports a weight that gets gradients and stays as it was, once it sees why.
 """
 
 from tensorlint.events import Applied, Assigned, Called, Constructed, Failed
