@@ -19,10 +19,9 @@ _LONGEST_HEADING = 300
 
 
 def diagnostic(finding: Finding, text: Text, places: Places, pages: Path) -> types.Diagnostic:
-    lines = [finding.message, finding.label, finding.hint and f"help: {finding.hint}"]
     return types.Diagnostic(
         text.range(finding.span),
-        "\n".join(filter(None, lines)),
+        f"{finding.message}\nhelp: {finding.hint}" if finding.hint else finding.message,
         severity=_SEVERITIES[finding.severity],
         code=finding.code,
         code_description=types.CodeDescription(page_in(pages, finding.code).as_uri()),

@@ -6,15 +6,14 @@ way to a line that makes unknown whatever it assigns, so that no stale fact is s
 
 from __future__ import annotations
 
-import ast
 import re
-import warnings
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 from tensorlint.engine.splice import split_lines
+from tensorlint.syntax.errors import python_error
 from tensorlint.syntax.limits import STRING
 
 _UNKNOWN = "half_typed_"  # a name that nothing binds
@@ -42,10 +41,8 @@ class Mended(NamedTuple):
 def mend(text: str, cell_starts: tuple[int, ...] = ()) -> Mended:
     mender = _Mender(split_lines(text))
     bounds = (*(start - 1 for start in cell_starts or (1,)), len(mender.lines))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for start, end in pairwise(bounds):
-            mender.block(range(start, end), "", None)
+    for start, end in pairwise(bounds):
+        mender.block(range(start, end), "", None)
     return Mended("".join(mender.lines), frozenset(mender.doubtful))
 
 
@@ -99,7 +96,7 @@ class _Mender:
                 del statements[:taken]
                 return joined
             is_new = taken > 1 and _DEFINITION.match(self._code(last.start))
-            if is_new or "never closed" not in error:
+            if is_new or "never closed" not in error.msg:
                 break
         return statements.pop(0)
 
@@ -133,16 +130,16 @@ class _Mender:
                 targets += re.findall(r"[\w.]+", match[match.lastindex or 0])
                 if match[1]:
                     break  # the rest are its own
-        names = dict.fromkeys(name for name in targets if _error_in(f"{name} = 0") is None)
+        names = dict.fromkeys(name for name in targets if python_error(f"{name} = 0") is None)
         line = " = ".join((*names, _UNKNOWN))
         if re.match(r"return\b", self._code(statement.start)):
             line = f"return {_UNKNOWN}"
         self.lines[statement.start : statement.stop] = ["\n"] * len(statement)
         self.lines[statement.start] = f"{margin}{line}\n"
 
-    def _error(self, statement: range) -> str | None:
+    def _error(self, statement: range) -> SyntaxError | None:
         code = "".join(self.lines[statement.start : statement.stop])
-        return _error_in(f"if 1:\n{code}" if self._margin(statement.start) else code)
+        return python_error(f"if 1:\n{code}" if self._margin(statement.start) else code)
 
     def _margin(self, row: int) -> str:
         """Indentation counts from the last form feed."""
@@ -169,11 +166,3 @@ def _rows_in_strings(text: str) -> set[int]:
 def _long_strings(text: str, start: int) -> list[re.Match[str]]:
     found = _STRING_OR_COMMENT.finditer(text, start)
     return [match for match in found if match[0].startswith(('"""', "'''"))]
-
-
-def _error_in(code: str) -> str | None:
-    try:
-        ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return str(error)
-    return None

@@ -15,6 +15,7 @@ from tensorlint import ir
 from tensorlint.diagnostics import UnreadableError
 from tensorlint.project.files import canonical
 from tensorlint.project.store import IRStore
+from tensorlint.syntax.errors import python_error
 from tensorlint.syntax.limits import check_size
 from tensorlint.syntax.parse import parse
 
@@ -62,14 +63,23 @@ class _Parser:
             return UnreadableError(error.message, error.line, error.column)
 
     def _in_pieces(self, text: str) -> ir.Block | None:
-        """None if a piece does not parse: it is broken, or was cut inside a string."""
+        """None if only a whole parse can tell, as after a cut inside a string.
+
+        Raises `UnreadableError`.
+        """
         pieces: dict[str, tuple[int, ir.Block]] = {}
         body: list[ir.Stmt] = []
         for start, end in pairwise((*_cuts(text), len(text))):
             piece = text[start:end]
             try:
                 was_at, block = pieces.get(piece) or self._pieces.get(piece) or (0, parse(piece))
-            except UnreadableError:
+            except UnreadableError as error:
+                if not error.message.startswith("syntax error") or "triple" in error.message:
+                    return None
+                first, last = text.count("\n", 0, start), text.count("\n", 0, end)
+                native = python_error(text)
+                if native is not None and first < (native.lineno or 0) <= last:
+                    parse("\n" * first + piece)  # raises again, with the file's line numbers
                 return None
             if start != was_at:
                 block = _moved(block, start - was_at)

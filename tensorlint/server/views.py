@@ -62,11 +62,12 @@ class View:
             document = Document(buffer.path, "".join(cell.text for cell in buffer.cells))
         if not self._is_saved(document):
             self._store.follow(canonical(buffer.path))
-        if not self._parses(document):
+        error = self._error_in(document)
+        if error is not None and error.startswith("syntax error"):
             with deep_recursion():
                 text, doubtful = mend(document.text, document.cell_starts)
             mended = Document(document.path, text, document.cell_starts)
-            if self._parses(mended):
+            if self._error_in(mended) is None:
                 return Typed(document, mended, doubtful)
         return Typed(document, document, frozenset())
 
@@ -74,13 +75,13 @@ class View:
         saved = self._saved.document(canonical(document.path))
         return (saved.text, saved.cell_starts) == (document.text, document.cell_starts)
 
-    def _parses(self, document: Document) -> bool:
+    def _error_in(self, document: Document) -> str | None:
         try:
             with deep_recursion():
                 self._store.source(document.path, document.text)
-        except UnreadableError:
-            return False
-        return True
+        except UnreadableError as error:
+            return error.message
+        return None
 
 
 def cache_folder_for(path: str) -> Path | None:

@@ -18,7 +18,7 @@ _UNSUPPORTED = re.compile(r"unsupported syntax on line (\d+): ")
 def syntax_error(text: str, failure: BaseException, lines_before: int) -> UnreadableError:
     """Prefer Python's familiar wording, unless it stopped earlier, at syntax newer than itself."""
     message, line, column = _from_libcst(failure)
-    native = _from_python(text)
+    native = python_error(text)
     if native is not None and native.lineno:
         at_the_fault = line is None or native.lineno >= line or "never closed" in native.msg
         if at_the_fault:
@@ -34,7 +34,7 @@ def syntax_error(text: str, failure: BaseException, lines_before: int) -> Unread
 
 def is_tab_error(text: str) -> bool:
     """Whether the meaning of the indentation depends on the width of a tab."""
-    return "\t" in text and isinstance(_from_python(text), TabError)
+    return "\t" in text and isinstance(python_error(text), TabError)
 
 
 def _from_libcst(failure: BaseException) -> tuple[str, int | None, int]:
@@ -50,7 +50,7 @@ def _from_libcst(failure: BaseException) -> tuple[str, int | None, int]:
     return message, None, 1
 
 
-def _from_python(text: str) -> SyntaxError | None:
+def python_error(text: str) -> SyntaxError | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

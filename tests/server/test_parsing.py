@@ -48,7 +48,11 @@ def test_only_the_edited_definition_is_parsed(body, monkeypatch):
     assert [text[:4] for text in parsed] == ["@one"]
 
 
-def test_an_error_is_at_its_line_in_the_file(body):
-    with pytest.raises(UnreadableError) as raised:
-        body(TEXT.replace("...", "1 +"))
-    assert raised.value.line == 7
+@pytest.mark.parametrize("typed", ["1 +", "f(", "[1, 2", "'a", '"""a', "\n", "1)", "\n  x"])
+def test_an_error_is_that_of_a_whole_parse(body, typed):
+    errors = []
+    for parser in (body, parse):
+        with pytest.raises(UnreadableError) as raised:
+            parser(TEXT.replace("...", typed))
+        errors.append(vars(raised.value))
+    assert errors[0] == errors[1]
