@@ -95,7 +95,7 @@ class Benchmark:
             "no-cache": ("tensorlint, `--no-cache`, one process", [*one, "--no-cache"]),
             "two-jobs": ("tensorlint, cold, two jobs", two),
             "warm": ("tensorlint, warm", one),
-            "flake8": ("flake8 without plugins", _plain_flake8() if "flake8" in wanted else []),
+            "flake8": ("flake8 without plugins", plain_flake8() if "flake8" in wanted else []),
             "plugin": ("`flake8 --select=TNS`, cold", _flake8_with_plugin(wanted)),
         }
         commands = {key: value for key, value in commands.items() if key in {"parse", *wanted}}
@@ -133,7 +133,7 @@ class Benchmark:
         name = self.options.edited_file
         path = folder / name
         original = path.read_bytes()
-        check, flake8 = [*TENSORLINT, name], [*_plain_flake8(), name]
+        check, flake8 = [*TENSORLINT, name], [*plain_flake8(), name]
 
         def edit() -> None:
             path.write_bytes(path.read_bytes() + b"EDITED = True\n")
@@ -165,7 +165,7 @@ class Benchmark:
         self.rows[key] = row
 
 
-def _plain_flake8() -> list[str]:
+def plain_flake8() -> list[str]:
     return [install("flake8", FLAKE8_VERSION), "--isolated", "--jobs", "1"]
 
 
