@@ -3,7 +3,7 @@ BIN := .venv/bin
 VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test test-gpu test-torchvision lint docs bench bench-bugs bench-guard ecosystem
+.PHONY: demo test test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -30,6 +30,10 @@ lint: .venv/.dev
 docs: .venv/.linter
 	$(BIN)/python -m tensorlint.rules.reference > docs/rules.md
 
+# Needs Node.js 20 or newer.
+vsix:
+	cd editors/vscode && npm install --no-package-lock --ignore-scripts --no-audit --no-fund && npm run package
+
 # ARGS has a default that is only for the demo.
 OPTIONS := $(if $(filter file,$(origin ARGS)),,$(ARGS))
 
@@ -42,6 +46,9 @@ bench-bugs: .venv/.linter
 bench-guard: .venv/.dev
 	$(BIN)/python -m benchmarks.guard $(OPTIONS)
 	$(BIN)/python -m benchmarks.rehearsal $(OPTIONS)
+
+bench-server: .venv/.dev
+	$(BIN)/python -m benchmarks.server $(OPTIONS)
 
 ecosystem: .venv/.linter
 	$(BIN)/python -m benchmarks.ecosystem $(OPTIONS)
