@@ -59,7 +59,8 @@ def escaped_into(call: Call, but_not: Origin | None = None) -> Cut | None:
 
 
 def leaves_of(tensors: Iterable[Tensor]) -> list[Tensor]:
-    leaves, pending, seen = [], [], set()
+    pending: list[Any] = []
+    leaves, seen = [], set()
     for tensor in tensors:
         if tensor.grad_fn is not None:
             pending.append(tensor.grad_fn)
