@@ -43,7 +43,7 @@ def follow_changes(server: LanguageServer, editor: Editor) -> None:
     @server.feature(types.INITIALIZE)
     def take_over_edits(_: types.InitializeParams) -> None:
         # pygls would clamp an edit's range, in place, to its own lines: see `texts`.
-        server.workspace.update_text_document = lambda *_: None  # type: ignore[method-assign,assignment]
+        server.workspace.update_text_document = lambda *_: None  # type: ignore[method-assign]
 
     @server.feature(types.INITIALIZED)
     def watch_files(_: types.InitializedParams) -> None:
