@@ -175,6 +175,18 @@ CASES = {
                 a = levels[i - 1] + F.interpolate(levels[i], scale_factor=2)
                 b = levels[i] + F.interpolate(levels[i], scale_factor=2)  # expect: TNS501
     """,
+    "a setting that picks a sample's dtype also picks its loss": """
+        class Samples(torch.utils.data.Dataset):
+            soft = False
+            def __getitem__(self, index):
+                return torch.rand(4) if self.soft else torch.zeros(4).long()
+        def train(options):
+            for labels in torch.utils.data.DataLoader(Samples(), 8):
+                if options.soft_labels:
+                    a = F.binary_cross_entropy(torch.rand(8, 4), labels)
+                if options.verbose:
+                    b = F.binary_cross_entropy(torch.rand(8, 4), labels)  # expect: TNS303
+    """,
 }
 
 

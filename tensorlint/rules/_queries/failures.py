@@ -8,6 +8,7 @@ from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
 from tensorlint.events import Failed
 from tensorlint.facts.evidence import Evidence
+from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Tensor
@@ -49,7 +50,7 @@ def _is_chosen_twice(event: Failed) -> bool:
         return False
     shared = enclosing(event.site.source, event.site.node)
     for operand in event.failure.operands:
-        made = _shaped_by(operand)
+        made = _maker(operand, "dtype" if event.failure.fault is Fault.DTYPE else "shape")
         around = enclosing(made.site.source, made.site.node) if made else ()
         choices = (n for n in around if isinstance(n, ir.If | ir.IfExp) and n not in shared)
         if are_related(open_tests, (choice.test for choice in choices)):
@@ -57,8 +58,8 @@ def _is_chosen_twice(event: Failed) -> bool:
     return False
 
 
-def _shaped_by(tensor: Tensor) -> Origin | None:
-    return chain(tensor, lambda other: other.shape == tensor.shape)[0].origin
+def _maker(tensor: Tensor, facet: str) -> Origin | None:
+    return chain(tensor, lambda other: getattr(other, facet) == getattr(tensor, facet))[0].origin
 
 
 def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:
