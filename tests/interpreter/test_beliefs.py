@@ -187,6 +187,14 @@ CASES = {
                 if options.verbose:
                     b = F.binary_cross_entropy(torch.rand(8, 4), labels)  # expect: TNS303
     """,
+    "a batch axis that a view leaves out is 1": """
+        def gram(features):
+            n, c, h, w = features.size()
+            return features.view(c, h * w), features.view(n, h, w, c)  # expect: TNS105
+        def single(features):
+            _, c, h, w = features.size()
+            return features.view(c, h * w)
+    """,
 }
 
 

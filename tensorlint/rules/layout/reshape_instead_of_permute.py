@@ -125,7 +125,9 @@ def _tied(before: Sequence[Size], after: Sequence[Size]) -> tuple[Sequence[Size]
     """Sizes that only one side names have equal products, since the reshape does not raise."""
     lost = [size for size in before if size != 1 and size not in after]
     new = [size for size in after if size != 1 and size not in before]
-    if shapes.elements(before) == shapes.elements(after) or all(type(n) is int for n in lost):
+    # `[n, c, h, w]` as `[c, h * w]` leaves `n` out because it is 1.
+    left_out = sizes.exact_quotient(shapes.elements(before), shapes.elements(after))
+    if left_out in (1, *before[:1]) or all(type(n) is int for n in lost):
         return (), ()
     if len(new) == 1 and len(lost) > 1 and sizes.unknowns_of(new[0]):  # `heads, c // heads` as `c`
         return before, [sizes.product(lost) if size == new[0] else size for size in after]
