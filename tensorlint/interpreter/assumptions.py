@@ -77,8 +77,8 @@ def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:
         return set()
     if node.name.startswith("__") or conventions.prepares_data(source.path, file_names(source)):
         return set()
-    folders = vm.importer.folders_of(source)[:1]
-    if not any(vm.importer.has(os.path.join(folder, "__init__.py")) for folder in folders):
+    folders = vm.files.folders_of(source)[:1]
+    if not any(vm.files.has(os.path.join(folder, "__init__.py")) for folder in folders):
         return set()  # a script's helpers serve that script alone
     annotated = (each for each in node.parameters if last_name(each.annotation) == "Tensor")
     reads = (each for each in ir.walk(node) if isinstance(each, ir.Attribute))
