@@ -36,6 +36,23 @@ def parse_reveal(argv: list[str]) -> argparse.Namespace:
     description = "Show the source with the inferred facts beside each assignment."
     parser = _Parser("tensorlint reveal", description=description)
     parser.add_argument("file", metavar="FILE", help="a script or a notebook")
+    add = parser.add_argument_group("one model or function at a given input").add_argument
+    add(
+        "--input",
+        action="append",
+        default=[],
+        metavar="TENSOR",
+        help="such as 'int64[B, 128]' or 'mask=bool[B, T]'; once for each",
+    )
+    add("--entry", metavar="NAME", help="Class, Class.method or function (default: the model)")
+    add(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="another argument, or a field of a configuration",
+    )
+    add("--config", metavar="FILE", help="YAML or JSON with such values")
     return parser.parse_args(argv)
 
 

@@ -28,7 +28,7 @@ def _run(argv: list[str]) -> int:
     if command == "reveal":
         from tensorlint.cli.reveal import reveal_file
 
-        return reveal_file(arguments.parse_reveal(rest).file)
+        return reveal_file(arguments.parse_reveal(rest))
     if command == "server":
         arguments.parse_server(rest)
         from tensorlint.cli.server import run_server

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 from collections.abc import Iterator
@@ -21,30 +22,36 @@ from tensorlint.settings import UNREADABLE_FILE
 _WIDEST_ALIGNED = 72  # a longer line does not push the other notes to the right
 
 
-def reveal_file(given: str) -> int:
+def reveal_file(options: argparse.Namespace) -> int:
+    given = options.file
     if not os.path.exists(given) or os.path.isdir(given):
         raise UsageError(f"{given}: no such file")
+    from tensorlint.cli.inputs import request_of
     from tensorlint.engine.hints import reveal
 
+    request = request_of(options)
     path = os.path.abspath(given)
     document = None
     try:
         document = load(path, read_bytes(path))
-        revealed = reveal(document, Project(IRStore(None)))
+        revealed = reveal(document, Project(IRStore(None)), request)
         errors = revealed.broken_cells
         notes = [(hint.span.line, f"{hint.name}: {hint.note}") for hint in revealed.hints]
+        notes += revealed.failures
         notes += ((error.line, f"{UNREADABLE_FILE} {error.message}") for error in errors)
     except UnreadableError as error:
         findings = unreadable(path, error, Options(frozenset({UNREADABLE_FILE}), None))
         with console.writing(sys.stdout) as stream:
             render([document.place(f) if document else f for f in findings], "concise", stream)
         return 1
+    except UsageError:
+        raise
     except Exception as error:
         console.error(f"{given}: internal error: {describe_fault(error)}")
         return 2
     with console.writing(sys.stdout) as stream:
         stream.writelines(_annotated(document, notes, Palette(wants_colour(stream))))
-    return int(bool(errors))
+    return int(bool(errors or revealed.failures))
 
 
 def _annotated(document: Document, notes: list[tuple[int, str]], paint: Palette) -> Iterator[str]:

@@ -8,11 +8,13 @@ from tensorlint.diagnostics import Span, UnreadableError
 from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
 from tensorlint.engine.explaining import Fact, facts_of
+from tensorlint.engine.mismatches import mismatches
 from tensorlint.engine.naming import Naming
 from tensorlint.engine.notes import brief, describe
 from tensorlint.engine.workspace import deep_recursion
 from tensorlint.facts.values import Const
-from tensorlint.interpreter.revealing import Revealing
+from tensorlint.interpreter.revealing.given import Request, run_given
+from tensorlint.interpreter.revealing.run import Revealing
 from tensorlint.project.resolver import Project
 
 
@@ -30,19 +32,25 @@ class Explanation(NamedTuple):
     facts: tuple[Fact, ...]
 
 
-def reveal(document: Document, project: Project) -> Revealed:
+def reveal(document: Document, project: Project, request: Request | None = None) -> Revealed:
     """Raises `UnreadableError`. An unsaved buffer needs `workspace.editing(document).project()`."""
     with deep_recursion():
         source, errors = parsed(document, project.store)
         run = Revealing(source, project)
-        run.run_file()
-        return Revealed(run, errors)
+        if request is None:
+            run.run_file()
+            return Revealed(run, errors, [])
+        run_given(run, request)
+        return Revealed(run, errors, mismatches(source, run.events))
 
 
 class Revealed:
     """One run of a document. It stays valid while other files are checked."""
 
-    def __init__(self, run: Revealing, broken_cells: list[UnreadableError]) -> None:
+    def __init__(
+        self, run: Revealing, broken_cells: list[UnreadableError], failures: list[tuple[int, str]]
+    ) -> None:
+        self.failures = failures  # the lines at which a request's inputs fail, and how
         self.broken_cells = broken_cells
         self._source = source = run.source
         self._naming = Naming(run)

@@ -12,7 +12,8 @@ from tensorlint.facts.join import element_of, join_facts
 from tensorlint.facts.shapes import CONTIGUOUS, Gap, Shape
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import OneOf, Seq, ShapeValue, Unknown, Value
-from tensorlint.interpreter.revealing import Revealing, Sighting, Surroundings
+from tensorlint.interpreter.revealing.calls import Sighting, Surroundings
+from tensorlint.interpreter.revealing.run import Revealing
 
 _ANY = "..."
 _DEEPEST = 2
@@ -32,7 +33,7 @@ class Naming:
 
     def seen(self, node: ir.Node) -> tuple[list[Sighting], list[Sighting]]:
         """In the calls that the file makes, and with the function on its own."""
-        sightings = self._sightings[node]
+        sightings = [each for each in self._sightings[node] if each.around.call.counts]
         alone = [each for each in sightings if each.around.call.is_alone]
         called = [each for each in sightings if not each.around.call.is_alone]
         if any(self._is_partial(each.around) for each in called):
@@ -42,7 +43,7 @@ class Naming:
     def named(self, node: ir.Node) -> Value:
         called, alone = self.seen(node)
         if not called and not alone:
-            return Unknown("not all calls of this function are followed")
+            return Unknown("some calls of this function are not followed")
         return self._named(called, alone, self._source.text_of(node), 0)
 
     def _is_partial(self, around: Surroundings | None) -> bool:
@@ -97,7 +98,7 @@ class Naming:
         if len(general) != len(particular):
             return particular
         pairs = zip(general, particular, strict=True)
-        is_script = all(each.around.call.is_in_script for each in called)
+        is_script = all(each.around.call.entry is None for each in called)
         return [min(pair, key=lambda text: _vagueness(text, is_script)) for pair in pairs]
 
     def _common(self, sightings: list[Sighting], subject: str) -> Spelled:
@@ -180,6 +181,6 @@ def _part(sighting: Sighting, index: int | None) -> Sighting | None:
 
 def _as_shape(spelled: Spelled) -> Shape:
     return tuple(
-        Gap("") if text == _ANY else int(text) if text.isdecimal() else sizes.atom(text)
+        Gap("") if text == _ANY else int(text) if text.isdecimal() else sizes.written(text)
         for text in spelled
     )

@@ -41,7 +41,7 @@ class Speller:
     def _formula(self, size: Symbolic) -> str | None:
         if size not in self._written:
             self._written[size] = None  # a formula may lead back to its own unknown
-            text = self._by_terms(size) or self._by_sums(size)
+            text = self._as_multiple(size) or self._by_terms(size) or self._as_offset(size)
             self._written[size] = text if text and len(text) <= _LONGEST else None
         return self._written[size]
 
@@ -49,13 +49,17 @@ class Speller:
         terms = [self._term(Symbolic((term,))) if term[0] else ([], term[1]) for term in size.terms]
         return None if None in terms else notation.polynomial(filter(None, terms))
 
-    def _by_sums(self, size: Symbolic) -> str | None:
+    def _as_multiple(self, size: Symbolic) -> str | None:
         for known, name in self._sums:
-            if isinstance(offset := size - known, int):
-                return notation.polynomial([([name], 1), ([], offset)])
             rest = sizes.exact_quotient(size, known)
             if rest is not None and (term := self._term(rest)):
                 return notation.polynomial([([*term[0], name], term[1])])
+        return None
+
+    def _as_offset(self, size: Symbolic) -> str | None:
+        for known, name in self._sums:
+            if isinstance(offset := size - known, int) and offset:
+                return notation.polynomial([([name], 1), ([], offset)])
         return None
 
     def _term(self, rest: Size) -> _Term | None:

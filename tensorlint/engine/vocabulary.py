@@ -12,7 +12,7 @@ from tensorlint.facts.objects import Instance
 from tensorlint.facts.sizes import Formulas, Size
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Scalar, Unknown, Value
-from tensorlint.interpreter.revealing import Surroundings, Variables
+from tensorlint.interpreter.revealing.calls import Surroundings, Variables
 
 _GAP_AXES = (*range(6), *range(-1, -5, -1))  # those that get a name where the rank is unknown
 

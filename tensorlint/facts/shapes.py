@@ -93,7 +93,14 @@ def size_at(shape: Shape, index: int) -> Size | None:
     tail = len(shape) - at - 1
     if -tail <= index < at:
         return cast(Size, shape[index])
-    return cast(Gap, shape[at]).axis(index - at if index >= 0 else index + tail)
+    size = cast(Gap, shape[at]).axis(index - at if index >= 0 else index + tail)
+    beyond = shape[at + 1 :] if index >= 0 else shape[:at]
+    if beyond and index not in (0, -1):  # the gap may be so short that this is one of those
+        spelled = [
+            axis if isinstance(axis, int) else sizes.keys_of(extent(axis)) for axis in beyond
+        ]
+        return sizes.atom(f"?{sizes.keys_of(size)}{spelled}")
+    return size
 
 
 def contiguous_strides(shape: Shape) -> tuple[Size, ...]:

@@ -14,6 +14,7 @@ Monomial = tuple[str, ...]
 _MOST_TERMS = 8
 _LONGEST_ATOM = 80
 _SERIAL = re.compile(r"#\d+")
+_VERBATIM = "="
 _AXIS = re.compile(r"\.size\((-?\d+)\)")
 
 
@@ -101,7 +102,14 @@ Formula = Size | tuple[str, Size, Size]  # with "//", "min" or "max"
 Formulas = dict[str, Formula]
 
 
+def written(text: str) -> Symbolic:
+    """A size that prints as this text, whatever run has come since."""
+    return atom(_VERBATIM + text)
+
+
 def _name(key: str) -> str:
+    if key.startswith(_VERBATIM):
+        return key.removeprefix(_VERBATIM)
     return _Atoms.names.get(key) or _AXIS.sub(r".\1", _SERIAL.sub("", key))
 
 
@@ -135,7 +143,7 @@ def give_name(size: Size, name: str) -> None:
     """Show a lone unknown under the first variable name that it was bound to."""
     if type(size) is Symbolic and len(size.terms) == 1:
         monomial, factor = size.terms[0]
-        if factor == 1 and len(monomial) == 1:
+        if factor == 1 and len(monomial) == 1 and not monomial[0].isidentifier():
             _Atoms.names.setdefault(monomial[0], name)
 
 

@@ -39,12 +39,16 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
     return events
 
 
-def run_file(vm: State) -> None:
+def run_script(vm: State) -> None:
     read_script(vm)
     for statement in vm.source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
         vm.execute((statement,))
     vm.path = START
+
+
+def run_file(vm: State) -> None:
+    run_script(vm)
     _forget_rebound_globals(vm)
     done, script = set(vm.wrappers), vm.events.copy()
     while pending := [value for node, value in vm.defined.items() if node not in done]:
@@ -106,7 +110,7 @@ def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
 
 
 def run_apart(vm: State, unit: Function | Class, done: set[ir.FunctionDef]) -> None:
-    """`done` holds the functions that need no run, and grows meanwhile."""
+    """`done` holds the functions that need no run. It may grow meanwhile."""
     variables, mark, modes = vm.globals.vars, vm.heap.mark(), vm.modes
     vm.globals.vars = variables.copy()
     if isinstance(unit, Class):
@@ -129,7 +133,8 @@ def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:
         weights.forget_host(vm, instance)
     writers = _writers(cls)
     for method in _callers_first(methods):
-        if isinstance(method, Function) and method.node not in done:
+        is_built = instance.is_generic and method.node.name == "__init__"
+        if isinstance(method, Function) and method.node not in done and not is_built:
             _forget_changing_state(vm, instance, writers, method.node)
             mark = vm.heap.mark()
             sets_up = any(instance.get(name) is None for name in method.node.stored_attributes)

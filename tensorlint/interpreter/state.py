@@ -45,6 +45,7 @@ class Imports(Protocol):
 class State(Machine):
     importer: Imports
     stubs: Summaries
+    is_for_hints = False
 
     def __init__(self, source: ir.Source, all_assignments: bool) -> None:
         self.all_assignments = all_assignments
@@ -82,6 +83,12 @@ class State(Machine):
             is_late = holder and not any(each.name == "__init__" for each in self.budget.active)
             added = weights.trainable(value) if is_late else ()
             self.events.append(Assigned(self.site(target), self.context, value, holder, added))
+
+    def note_unpacked(self, pattern: ir.Display) -> None:
+        """For a run that records variables: all of these have now changed."""
+
+    def note_rank(self, tensor: Tensor, rank: int) -> None:
+        """For a run that goes back with what it has learnt."""
 
     def note_skipped(self, function: Function, arguments: Arguments) -> None:
         """For a run that speaks of all the calls of a function."""

@@ -123,6 +123,8 @@ def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
             count = None  # the last batch has one sample, which a bare `squeeze()` trips on
         elif not isinstance(total, int) or total % count or loader.get("sampler"):
             assumed = usually(Assumed.SHAPE, "the batch is a full one").at(site)
+    if assumed and vm.is_for_hints:  # they must hold of the last batch too
+        count, assumed = None, PROVED
     count = count or sizes.fresh("N")
     collate = loader.get("collate_fn") or NONE
     if is_none(collate) is not True:

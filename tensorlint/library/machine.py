@@ -13,6 +13,7 @@ from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.predicates import Path
 from tensorlint.facts.summary import Summary
+from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Unknown, Value
 from tensorlint.ir import Source
 
@@ -42,7 +43,11 @@ class Machine(Protocol):
     gradients: Instance  # holds what is known of all gradients at once
     evaluated: dict[Instance, None]  # the modules that were ever put in evaluation mode
     quantizes: bool  # a quantized tensor or layer has been made
+    is_for_hints: bool
     summaries: list[Summaries]
+
+    def note_rank(self, tensor: Tensor, rank: int) -> None:
+        """The code has shown the rank of a tensor, which was unknown."""
 
     def note_work(self) -> None:
         """A tensor or a layer was made, so the code being followed is worth following."""

@@ -53,6 +53,7 @@ def learn_rank(vm: Machine, tensor: Tensor, rank: int) -> Tensor:
     geometry = shapes.with_rank(tensor.shape, tensor.strides, rank)
     if geometry is None or geometry[0] is tensor.shape:
         return tensor
+    vm.note_rank(tensor, rank)
     ranked = tensor.but(shape=geometry[0], strides=geometry[1])
     keep(
         ranked,

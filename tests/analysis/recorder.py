@@ -2,7 +2,8 @@
 
     python recorder.py OUTPUT_FOLDER PROGRAM...
 
-Each program runs in a fork, so torch is imported once and no state leaks between them.
+`OUTPUT_FOLDER/N.hints` may hold hints to compare with them. Each program runs in a fork,
+so torch is imported once and no state leaks between them.
 """
 
 import ast
@@ -23,11 +24,21 @@ import pandas  # noqa: F401
 import sklearn.metrics  # noqa: F401
 import torch
 import torch._dynamo  # optimizers import it on first use
+from readings import Reader
 
 
 class Instrument(ast.NodeTransformer):
     def visit_Assign(self, node):
         return [node, *self.records(node.targets)]
+
+    def visit_FunctionDef(self, node):
+        self.generic_visit(node)
+        node.body.insert(
+            0 if ast.get_docstring(node) is None else 1, ast.parse("_enter_()").body[0]
+        )
+        if node.name == "__init__":
+            node.body.append(ast.parse("_built_()").body[0])
+        return node
 
     def visit_AugAssign(self, node):
         return [node, *self.records([node.target])]
@@ -50,17 +61,21 @@ class Instrument(ast.NodeTransformer):
 
 
 def run(program, output):
-    seen = {}
+    seen, hints = {}, output.with_suffix(".hints")
+    reader = Reader(str(program), json.loads(hints.read_text()) if hints.exists() else {})
 
     def record(place, value):
         if type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout is torch.strided:
             dtype = str(value.dtype).removeprefix("torch.")
             facts = (dtype, tuple(value.shape), value.stride(), value.requires_grad)
             seen.setdefault(place, set()).add(facts)
+            reader.check(place, value, sys._getframe(1))
 
     tree = ast.fix_missing_locations(Instrument().visit(ast.parse(program.read_text())))
     module = type(sys)("__main__")
     module._record_, module.__file__ = record, str(program)
+    module._enter_ = lambda: reader.enter(sys._getframe(1))
+    module._built_ = lambda: reader.built(sys._getframe(1))
     sys.modules["__main__"], sys.argv = module, [str(program)]
     sys.path.insert(0, str(program.parent))
     error = None
@@ -68,7 +83,9 @@ def run(program, output):
         exec(compile(tree, str(program), "exec"), module.__dict__)
     except BaseException as raised:
         error = None if isinstance(raised, SystemExit) and not raised.code else repr(raised)
-    output.write_text(json.dumps({"error": error, "seen": {k: list(v) for k, v in seen.items()}}))
+    result = {"error": error, "seen": {place: list(facts) for place, facts in seen.items()}}
+    result |= {"wrong hints": sorted(reader.wrong), "formulas": len(reader.formulas)}
+    output.write_text(json.dumps(result))
 
 
 if __name__ == "__main__":

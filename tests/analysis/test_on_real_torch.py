@@ -1,23 +1,31 @@
 """Real torch judges the fixtures' labels, and every fact that the analyser claims about them."""
 
+import ast
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from tensorlint.engine.document import Document
+from tensorlint.engine.hints import reveal
+from tensorlint.engine.workspace import Workspace
 from tensorlint.events import Assigned
 from tensorlint.facts import shapes
 from tensorlint.facts.join import join
 from tensorlint.facts.tensor import Assumed, Tensor
+from tests.analysis.readings import Reader
 from tests.analysis.support import review_of
 from tests.programs import FIXTURES, programs
 
 RUNNABLE = [p for p in programs() if p.kind != "lines" and "# needs: cuda" not in p.text]
 SCRIPTS = [*sorted(FIXTURES.glob("projects/**/train.py")), FIXTURES / "demo" / "train.py"]
+SCRIPTS.append(FIXTURES / "hints" / "models.py")
 GROUPS = 2
 
 
@@ -25,11 +33,10 @@ GROUPS = 2
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_labels_and_facts_agree_with_torch(group, tmp_path):
     paths = [p.write(tmp_path) for p in RUNNABLE[group::GROUPS]] + SCRIPTS[group::GROUPS]
-    recorder = Path(__file__).with_name("recorder.py")
-    subprocess.run([sys.executable, recorder, tmp_path, *paths], check=True, capture_output=True)
+    runs = record(paths, [hints_of(path) for path in paths], tmp_path)
     wrong, known = [], Counter()
-    for index, program in enumerate(paths):
-        run = json.loads((tmp_path / f"{index}.json").read_text())
+    for program, run in zip(paths, runs, strict=True):
+        wrong += (f"{program.name}:{hint}" for hint in run["wrong hints"])
         if ("# bug:" in program.read_text()) != (run["error"] is not None):
             wrong.append(f"{program.name} ended with {run['error']}")
         claims = claims_about(program)
@@ -42,8 +49,49 @@ def test_labels_and_facts_agree_with_torch(group, tmp_path):
                     )
     for facet in ("dtype", "rank", "shape", "strides", "grad"):
         print(f"{facet}: {known[facet, True]} of {known[facet, True] + known[facet, False]} known")
+    formulas = sum(run["formulas"] for run in runs)
+    print(f"{formulas} named sizes of hints evaluated")
+    assert formulas > 100
     assert wrong == [], "\n".join(wrong)
     assert sum(count for (_, is_known), count in known.items() if is_known) > 0.6 * known.total()
+
+
+def record(paths, hints, folder):
+    for index, each in enumerate(hints):
+        (folder / f"{index}.hints").write_text(json.dumps(each))
+    recorder = Path(__file__).with_name("recorder.py")
+    subprocess.run([sys.executable, recorder, folder, *paths], check=True, capture_output=True)
+    return [json.loads((folder / f"{index}.json").read_text()) for index in range(len(paths))]
+
+
+def hints_of(program):
+    """Those of the program, and those of its classes with no script in sight, which are formulas.
+
+    A hint speaks of runs that end well, so a faulty program has none to compare.
+    """
+    text, hints = program.read_text(), {}
+    lines = text.splitlines()
+    for node in ast.parse(text).body:
+        is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
+        if not is_definition and any(isinstance(part, ast.Call) for part in ast.walk(node)):
+            lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
+    versions = [text, "\n".join(lines)] if "def forward" in text else [text]
+    for version in versions if "# bug:" not in text else ():
+        for hint in reveal(Document(str(program), version), Workspace(None).project()).hints:
+            if shape := re.search(r"\[.*\]", hint.text):
+                hints.setdefault(f"{hint.span.line}:{hint.span.column}", []).append(shape[0])
+    return hints
+
+
+def test_a_wrong_formula_is_noticed():
+    def layer(x, width):
+        reader.enter(sys._getframe())
+        reader.check("place", SimpleNamespace(shape=(5, 12)), sys._getframe())
+
+    right, wrong = ["[x.0, 3 * width]", "[..., ?]"], ["[x.1, ?]", "[5, width // 2]", "[?]"]
+    reader = Reader(__file__, {"place": right + wrong})
+    layer(SimpleNamespace(shape=(5, 4)), 4)
+    assert reader.wrong == {f"place {text} is [5, 12]" for text in wrong}
 
 
 def claims_about(program):

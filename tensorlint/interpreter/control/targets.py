@@ -51,6 +51,7 @@ def assign(vm: State, target: ir.Expr, value: Value) -> None:
     elif isinstance(target, ir.Display):
         for part, item in zip(target.items, _unpack(vm, target, value), strict=True):
             assign(vm, part.value if isinstance(part, ir.Starred) else part, current(item))
+        vm.note_unpacked(target)
         return
     vm.note_assignment(target, value, holder)
 

@@ -12,7 +12,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Dict, Role, Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call, as_size
 from tensorlint.ops.einops._axes import lengths_of, transform
-from tensorlint.ops.einops._patterns import parse
+from tensorlint.ops.einops._patterns import ELLIPSIS, parse
 from tensorlint.ops.facets import bounds
 from tensorlint.ops.model import Layer, Op
 from tensorlint.ops.tables import find_op
@@ -56,6 +56,11 @@ def named_axes(args: Mapping[str, Value]) -> dict[str, sizes.Size]:
     if x is None or sides is None or not isinstance(given, Dict):
         return {}
     return lengths_of(x, sides[0], {str(name): as_size(v) for name, v in given.entries.items()})
+
+
+def input_rank(args: Mapping[str, Value]) -> int | None:
+    sides = parse(Call("", dict(args), Modes()).text("pattern") or "")
+    return None if sides is None or ELLIPSIS in sides[0] else len(sides[0])
 
 
 def _reduce(call: Call) -> Value:

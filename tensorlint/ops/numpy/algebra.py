@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tensorlint.facts import shapes
+from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT64, INT64, DType
 from tensorlint.facts.shapes import CONTIGUOUS
-from tensorlint.facts.tensor import Kind
+from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Seq, Value
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import shapes as shaping
@@ -71,7 +71,25 @@ def _einsum(call: Call) -> Value:
     if not isinstance(operands, Seq) or not operands.items or call.text("subscripts") is None:
         return array()
     dtype, assumed = common_dtype(operands.items)
-    return array(chosen_dtype(call, dtype), assumed=assumed)
+    shape = _einsum_shape(call.text("subscripts") or "", operands.items)
+    return array(chosen_dtype(call, dtype), shape, assumed=assumed)
+
+
+def _einsum_shape(subscripts: str, operands: tuple[Value, ...]) -> shapes.Shape | None:
+    """Only of an explicit output with no ellipsis."""
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if not arrow or "." in subscripts:
+        return None
+    lengths: dict[str, sizes.Size] = {}
+    for term, value in zip(inputs.split(","), operands, strict=False):
+        fitted = (
+            shapes.with_rank(value.shape, None, len(term)) if isinstance(value, Tensor) else None
+        )
+        axes = (fitted and shapes.ranked(fitted[0])) or shapes.of_rank(len(term))
+        for letter, size in zip(term, axes, strict=True):
+            if lengths.get(letter, 1) == 1:
+                lengths[letter] = size
+    return tuple(lengths[letter] for letter in output) if set(output) <= set(lengths) else None
 
 
 def _spectrum(dtype: DType | None) -> DType | None:
@@ -120,6 +138,7 @@ OPS = (
         "subscripts, *operands, dtype=None",
         _einsum,
         "'ij,ij', m, m",
+        "'ij,kj->ki', m, m",
         converts="operands",
     ),
     row(
