@@ -238,11 +238,18 @@ ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device de
 ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_grad phase")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
+_TYPES_OF_DATA = Convention(
+    "tensor ts torch array arr ndarray np numpy pil list tuple seq sequence dict scalar number str"
+)
 ASKS_CHECKPOINTING = Convention("checkpoint checkpoints checkpointing")
 _RELEASE = Convention("version versions ver legacy type_checking")
 _LIBRARY = Convention("torch pytorch pt vision torchvision")
 _ORDERING = Convention("gt ge lt le greater less least older newer")
 ASKS_FEATURE = Convention("has have support supports supported available")
+
+
+def is_type_test(function: str) -> bool:
+    return words(function)[:1] == ("is",) and _TYPES_OF_DATA.fits(function)
 
 
 def is_setting(parameter: str) -> bool:

@@ -19,6 +19,13 @@ def last_name(node: ir.Node | None) -> str:
     return node.attr if isinstance(node, ir.Attribute) else ""
 
 
+def name_or_key(node: ir.Node) -> str:
+    """The `c` of `a.c` and of `a["c"]`."""
+    if isinstance(node, ir.Subscript) and isinstance(node.index, ir.Constant):
+        return node.index.value if isinstance(node.index.value, str) else ""
+    return last_name(node)
+
+
 def dotted_name(node: ir.Node | None) -> str:
     """`a.b.c`; empty for anything but a name and its attributes."""
     if isinstance(node, ir.Attribute):

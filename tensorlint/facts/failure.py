@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 
+from tensorlint.facts.devices import CPU
 from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.tensor import Tensor
 
@@ -38,6 +39,13 @@ class Failure(Exception):
         self.detail = detail
         self.operands = operands
         self.assumed = assumed
+
+
+class NeedsHost(Failure):
+    """An operand that must stay on the CPU, wherever the others are, is on a GPU."""
+
+    def __init__(self, detail: str, tensor: Tensor) -> None:
+        super().__init__(Fault.DEVICE, detail, tensor.but(device=CPU), tensor)
 
 
 class TooFewAxes(Failure):

@@ -173,6 +173,9 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
                 vm.heap.store(instance, name, plain.but(device=None))
         weights.add_buffer(vm, instance, weights.UNSEEN)
         vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
+    elif classes.unseen_bases(cls):
+        for part in weights.children(instance):
+            weights.forget_host(vm, part)  # the base may be a module, which moves its layers
 
 
 def _writers(cls: Class) -> dict[str, list[ir.FunctionDef]]:

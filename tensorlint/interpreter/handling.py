@@ -192,7 +192,7 @@ class _Reader:
     def _call(self, node: ir.Call) -> None:
         self._visit_all((node.func, *node.args, *node.keywords))
         name = last_name(node.func)
-        if name in _ASKS_TYPE and node.args and not _is_method(node):
+        if _asks_type(node):
             for variable in self._operands(node.args[0]):
                 variable.is_any_type = True
         elif (matched := _matched_in_dtype_only(node)) is not None:
@@ -361,6 +361,14 @@ def _key_of(node: ir.Node) -> str | None:
 
 def _is_method(node: ir.Call) -> bool:
     return isinstance(node.func, ir.Attribute) and last_name(node.func.value) not in _TORCH
+
+
+def _asks_type(call: ir.Call) -> bool:
+    """`isinstance(x, ...)` and its kin, or a helper such as `is_array(x)`."""
+    name = last_name(call.func)
+    if len(call.args) == 1 and conventions.is_type_test(name):
+        return True
+    return name in _ASKS_TYPE and bool(call.args) and not _is_method(call)
 
 
 def _computes(node: ir.Call) -> bool:

@@ -120,11 +120,14 @@ def library_class(cls: Class) -> str:
     for name in cls.library_bases:
         if ancestry(name):
             return name
-    has_unseen_base = any(not isinstance(entry, Class) for entry in cls.mro)
     # A base that cannot be read is taken for a module if its name or a `forward` says so.
-    if has_unseen_base and mentions_torch(cls.members.source):
-        unseen = [getattr(entry, "name", "") for entry in cls.mro if not isinstance(entry, Class)]
-        unseen = [name for name in unseen if not name.startswith(_PLAIN_BASES)]
-        if unseen and (conventions.MODULE_CLASS.fits_any(unseen) or cls.member("forward")):
+    if (unseen := unseen_bases(cls)) and mentions_torch(cls.members.source):
+        if conventions.MODULE_CLASS.fits_any(unseen) or cls.member("forward"):
             return MODULE
     return ""
+
+
+def unseen_bases(cls: Class) -> list[str]:
+    """The names of the ancestors that cannot be read, and may be anything."""
+    names = (getattr(entry, "name", "") for entry in cls.mro if not isinstance(entry, Class))
+    return [name for name in names if not name.startswith(_PLAIN_BASES)]

@@ -37,6 +37,7 @@ _PLAIN = frozenset(
 _MAPPINGS = frozenset(
     {"builtins.dict", "collections.abc.Mapping", "typing.Mapping", "omegaconf.DictConfig"}
 )
+_ONLY_OF_TENSORS = ("cpu", "cuda", "detach", "numpy", "to", "is_cuda", "requires_grad")
 _DISJOINT = _PLAIN | {*_KINDS, MODULE, "torch.nn.utils.rnn.PackedSequence"}
 
 
@@ -65,6 +66,17 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
 @models("torch.is_tensor")
 def _is_tensor(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return _isinstance(vm, Arguments((first(arguments), External(Kind.TORCH.value))), site)
+
+
+@models("builtins.hasattr")
+def _hasattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    """`hasattr(x, "cpu")` is how code asks for a tensor without importing torch."""
+    value, name = first(arguments), first(arguments.without_first())
+    if not isinstance(name, Const) or name.value not in _ONLY_OF_TENSORS:
+        return Scalar("bool")
+    if isinstance(value, Tensor) and (value.is_torch or value.kind is Kind.NUMPY):
+        return Const(value.is_torch)
+    return Test((), _becomes(vm, value, None))
 
 
 def _is_any(value: Value, types: list[Value]) -> bool | None:

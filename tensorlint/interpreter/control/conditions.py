@@ -39,7 +39,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
-from tensorlint.mentions import dotted_name, last_name, names_in
+from tensorlint.mentions import dotted_name, name_or_key, names_in
 
 _Result = TypeVar("_Result")
 
@@ -50,9 +50,9 @@ def gpu_assumption(test: Value) -> Evidence | None:
 
 
 def evaluate_test(vm: State, node: ir.Expr) -> Value:
-    """An option such as `args.cuda` is one more choice between a GPU and the CPU."""
+    """An option such as `args.cuda` or `config["cuda"]` is one more choice of a GPU."""
     test = vm.evaluate(node)
-    if type(test) in (Unknown, Scalar) and not test.alternatives and (name := last_name(node)):
+    if type(test) in (Unknown, Scalar) and not test.alternatives and (name := name_or_key(node)):
         if (wanted := conventions.WANTS_GPU.fits(name)) or conventions.WANTS_CPU.fits(name):
             return Const(wanted, GPU_CHOSEN.at(vm.site(node)))
     return test

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import INT64
-from tensorlint.facts.failure import Failure, Fault
+from tensorlint.facts.failure import NeedsHost
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Kind, Tensor
@@ -69,7 +69,7 @@ def _pack_padded(call: Call) -> Value:
     # Lengths often get `.cpu()` only where they are used, so an assumed device is no evidence.
     if lengths and lengths.device and lengths.on_accelerator and not lengths.device.assumed:
         detail = f"needs its lengths on cpu, but gets them on {lengths.device}"
-        raise Failure(Fault.DEVICE, detail, lengths.but(device=CPU), lengths)
+        raise NeedsHost(detail, lengths)
     batch_first = call.flag("batch_first")
     batch = sizes.fresh() if batch_first is None else rows.size_at(x, int(not batch_first))
     listed = call.args["lengths"]

@@ -28,7 +28,7 @@ from collections.abc import Iterator
 
 from tensorlint import ir
 from tensorlint.events import Failed
-from tensorlint.facts.failure import Fault
+from tensorlint.facts.failure import Fault, NeedsHost
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
@@ -52,6 +52,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.DEVICE:
         return
     host, remote = sorted(event.failure.operands[:2], key=lambda tensor: tensor.on_accelerator)
+    if isinstance(event.failure, NeedsHost):
+        yield _not_on_host(event, remote)
+        return
     history = _on_cpu(host)
     if remote.device is None or is_placeholder(event, host, ((0,),)):
         return
@@ -76,6 +79,18 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         mistake=Mistake("device", history[0].origin),
         follows_from=[Mistake("device", link.origin) for link in history],
         operands_from=made_at([_misplaced(history[0], remote)]),
+    )
+
+
+def _not_on_host(event: Failed, remote: Tensor) -> Report:
+    return failure_report(
+        event,
+        remote,
+        f"{subject(event)} {event.failure.detail}",
+        "pass a copy on the CPU, with `.cpu()`",
+        evidence=evidence_of(event),
+        trail=device_trail(remote),
+        remedy=add_method(event.site, operand_node(event, remote), ".cpu()"),
     )
 
 
