@@ -17,7 +17,7 @@ from tensorlint.facts.losses import is_loss_class_call, is_loss_function
 from tensorlint.facts.objects import Function
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter.handling import Claim, Claims, claims_in
+from tensorlint.interpreter.handling import COPIED_TO_HOST, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.mentions import dotted_name, mentions_torch
@@ -106,7 +106,10 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     if on_host := evidence(Claim.ON_HOST):
         device = Device("cpu", on_host)
     elif not vm.frame.is_given_host and (on_gpu := evidence(Claim.ON_GPU)):
-        device = Device(ANY_GPU, on_gpu)
+        # A test that wants a GPU chooses one; its `.cpu()` before a comparison is only habit.
+        is_habit = claims[Claim.ON_GPU].reason == COPIED_TO_HOST
+        if not is_habit or not conventions.is_test_file(vm.frame.scope.source.path):
+            device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
 
 

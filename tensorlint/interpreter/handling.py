@@ -38,6 +38,8 @@ class Sign(NamedTuple):
 
 Claims = dict[Claim, Sign]
 
+COPIED_TO_HOST = "it is copied to the CPU"
+
 # Methods that, among the things PyTorch programs handle, only tensors have.
 _TENSOR_METHODS = frozenset(
     {
@@ -205,7 +207,7 @@ class _Reader:
     def _method(self, node: ir.Call, receiver: ir.Expr, name: str) -> None:
         variable = self._variable(receiver)
         if name == "cpu" and not node.args:
-            self._on_gpu(receiver, Sign(node, "it is copied to the CPU"))
+            self._on_gpu(receiver, Sign(node, COPIED_TO_HOST))
         elif name == "cuda" or (name == "to" and _names_device(node)):
             for moved in self._operands(receiver):
                 if moved.batch is not None:

@@ -187,6 +187,43 @@ CASES = {
                 if options.verbose:
                     b = F.binary_cross_entropy(torch.rand(8, 4), labels)  # expect: TNS303
     """,
+    "a CPU tensor is written, but not read, through indices on a GPU": """
+        def one_hot(table):
+            labels = torch.randint(4, (8,)).cuda()
+            hot, seen, counts = torch.zeros(8, 4), torch.zeros(4), torch.zeros(4)
+            hot[range(8), labels] = 1
+            seen[labels] = torch.ones(8).cuda()  # expect: TNS205
+            counts[labels] += 1  # expect: TNS205
+    """,
+    "an empty tensor in a class's body is a placeholder": """
+        class Head(nn.Module):
+            strides = torch.empty(0)
+            scales = torch.ones(4)
+            def decode(self, boxes: torch.Tensor):
+                return boxes * self.strides
+            def scale(self, boxes: torch.Tensor):
+                return boxes * self.scales  # expect: TNS205
+    """,
+    "an inference engine's model is reshaped in place": """
+        def prepare(core, path, image):
+            engine_model = core.read_model(path)
+            engine_model.reshape([1, 3, 64, 64])
+            image.reshape([1, 3, 64, 64])  # expect: TNS206
+    """,
+    "a model that is left where it was built is not contradicted by a cautious `cpu()`": """
+        class Gain(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = nn.Parameter(torch.ones(4))
+            def forward(self, x):
+                return F.layer_norm(x, (4,), self.weight)
+        def extend(tokens, prompt):
+            joined = torch.cat([tokens, Gain()(prompt)])
+            return joined, tokens.cpu()
+        def pad(tokens):
+            joined = torch.cat([tokens, torch.ones(4)])  # expect: TNS205
+            return joined, tokens.cpu()
+    """,
     "a batch axis that a view leaves out is 1": """
         def gram(features):
             n, c, h, w = features.size()
@@ -225,4 +262,17 @@ def test_a_packages_helper_is_given_tensors_from_any_device(tmp_path, name, is_p
     if is_package:
         (folder / "__init__.py").touch()
     found = findings_of(IMPORTS + HELPERS, folder / name, frozenset({"TNS205"}))
+    assert [finding.span.line for finding in found] == lines
+
+
+COMPARISON = """
+def compare(load):
+    mel = load()
+    return (mel - torch.zeros(80)).abs().max(), mel.cpu()
+"""
+
+
+@pytest.mark.parametrize(("name", "lines"), [("test_loader.py", []), ("loader.py", [5])])
+def test_a_copy_to_the_cpu_shows_no_gpu_in_a_test(tmp_path, name, lines):
+    found = findings_of(IMPORTS + COMPARISON, tmp_path / name, frozenset({"TNS205"}))
     assert [finding.span.line for finding in found] == lines

@@ -24,12 +24,12 @@ _SURELY_PRESENT = 4
 _SEVERAL_INDICES = Evidence(Basis.USUAL_CASE, "the index has an axis; a 0-dim one may be anywhere")
 
 
-def index(tensor: Tensor, key: Value) -> Tensor:
+def index(tensor: Tensor, key: Value, *, is_written: bool = False) -> Tensor:
     """A view (with `base`) for basic indexing, and otherwise a copy."""
     is_torch = tensor.kind in (Kind.TORCH, Kind.MAYBE)
     items = _items(key)
     for item in items:
-        _check(tensor, item, is_torch)
+        _check(tensor, item, is_torch, is_written)
     widths = [_width(item, is_torch) for item in items]
     ellipses = [at for at, item in enumerate(items) if _is_literal(item, ...)]
     if None in widths or len(ellipses) > 1:
@@ -107,7 +107,7 @@ def _as_index(item: Value) -> Value:
     return Tensor(Kind.NUMPY, dtype, shape=data.shape, strides=CONTIGUOUS)
 
 
-def _check(tensor: Tensor, item: Value, is_torch: bool) -> None:
+def _check(tensor: Tensor, item: Value, is_torch: bool, is_written: bool) -> None:
     if isinstance(item, SliceValue) and is_torch:
         step = item.step.value if isinstance(item.step, Const) else None
         if isinstance(step, int) and step < 0:
@@ -119,6 +119,8 @@ def _check(tensor: Tensor, item: Value, is_torch: bool) -> None:
     if item.dtype is not None and item.dtype.carries_grad:
         detail = f"needs integer or bool indices, but gets {item.dtype}"
         raise Failure(Fault.DTYPE, detail, item)
+    if is_written:
+        return  # a write brings its indices to the tensor; only a read refuses them
     on_cpu = tensor.device is not None and tensor.device.is_cpu
     if on_cpu and item.on_accelerator and item.shape:
         detail = f"indexes a tensor on cpu with indices on {item.device}"

@@ -41,7 +41,7 @@ _INDICES = (
 
 
 def _setitem(tensor: Tensor, call: Call) -> Tensor:
-    region = indexing.index(tensor, call.args["index"])
+    region = indexing.index(tensor, call.args["index"], is_written=True)
     value = call.args["value"]
     if isinstance(value, Tensor) and value.kind is Kind.TORCH:
         shape = value.shape

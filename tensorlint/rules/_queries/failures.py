@@ -92,7 +92,9 @@ def is_placeholder(event: Failed, operand: Tensor, shapes: tuple[Shape, ...]) ->
     if start.shape not in shapes or start.is_parameter or made is None or made.inputs:
         return False
     places = enclosing(made.site.source, made.site.node)
-    return any(isinstance(node, ir.FunctionDef) and node.name == "__init__" for node in places)
+    functions = [node.name for node in places if isinstance(node, ir.FunctionDef)]
+    is_of_class = not functions and any(isinstance(node, ir.ClassDef) for node in places)
+    return is_of_class or "__init__" in functions
 
 
 def _looks_at_operand(test: ir.Node, event: Failed) -> bool:

@@ -63,7 +63,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.context.branch is not None and any(map(_may_be_parameter, history)):
         return  # the flag that made it a parameter, which moves, may be what led here
     made = history[0].origin
-    if remote.device.is_hearsay and history[0].is_parameter and made and made.site.caller:
+    is_weight = any(link.is_parameter for link in history[:2])  # `nn.Parameter` wraps a tensor
+    if remote.device.is_hearsay and is_weight and made and made.site.caller:
         return  # `model(x).cpu()` is only caution, where the model is built and left on the CPU
     assumed = remote.device.assumed
     verb = "may be" if assumed else "is"

@@ -86,6 +86,9 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     )
     if operand is None or not isinstance(receiver, Tensor) or not _is_pure(made):
         return
+    if not receiver.is_torch and conventions.MODEL.fits(last_name(operand)):
+        if made.key == "reshape":
+            return  # the models of inference engines are given a new input shape in place
     evidence = []
     is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None
     if not receiver.is_torch and not is_sure and not is_function:
