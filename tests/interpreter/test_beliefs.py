@@ -224,6 +224,19 @@ CASES = {
             joined = torch.cat([tokens, torch.ones(4)])  # expect: TNS205
             return joined, tokens.cpu()
     """,
+    "an in-place layer among an unknown number of others need not come first": """
+        class Levels(nn.Module):
+            def __init__(self, depth):
+                super().__init__()
+                layers = []
+                for _ in range(depth):
+                    layers.extend([nn.Linear(4, 4), nn.ReLU(inplace=True)])
+                self.stem, self.level = nn.Linear(4, 4), nn.Sequential(*layers)
+                self.head = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(4, 4))
+            def forward(self, x):
+                kept = self.level(self.stem(x).sigmoid())
+                return kept, self.head(self.stem(x).sigmoid())  # expect: TNS405
+    """,
     "a batch axis that a view leaves out is 1": """
         def gram(features):
             n, c, h, w = features.size()

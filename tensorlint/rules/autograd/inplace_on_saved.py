@@ -126,6 +126,8 @@ def _written(event: Applied) -> Value | None:
         is_write = event.key not in _LEAVES_VALUES and not may_hold_items(event)
         return event.mutated if is_write and event.name.startswith("torch.") else None
     if "inplace" in event.args:
+        if event.context.speculative:
+            return None  # one of many layers in an unknown order; its input is likely another's
         is_off = any(not getattr(event.args.get(name), "value", 1) for name in ("training", "p"))
         return event.args["input"] if is_asked_in_place(event) and not is_off else None
     if type(event.site.node) is ir.AugAssign and event.key not in ("matmul", "getitem"):

@@ -18,10 +18,10 @@ class Noisy(nn.Module):
         return x + torch.randn(x.size(0), 1, device=x.device)
 ```
 
-Limits: the mixes that torch allows are not reported (a 0-dim CPU operand, CPU indices, `copy_`,
-sequence lengths), nor are two different GPUs. A module with no caller in sight is assumed to run on
-a GPU, and so is a package's helper that is given tensors, which gives a warning. A tensor left on
-the CPU is reported only where it first fails.
+Limits: the mixes that torch allows are not reported (a 0-dim CPU operand, CPU indices, any indices
+of a write, `copy_`, sequence lengths), nor are two different GPUs. A module with no caller in sight
+is assumed to run on a GPU, and so is a package's helper that is given tensors, which gives a
+warning. A tensor left on the CPU is reported only where it first fails.
 """
 
 from collections.abc import Iterator
