@@ -237,6 +237,13 @@ CASES = {
                 kept = self.level(self.stem(x).sigmoid())
                 return kept, self.head(self.stem(x).sigmoid())  # expect: TNS405
     """,
+    "a column of a tensor of unknown rank may have one axis": """
+        def widths(sizes: torch.Tensor, labels: torch.Tensor, grid: torch.Tensor):
+            kept = sizes[:, 1].view(-1), sizes[:, 0].view(-1, 1)
+            shifted = labels[..., 1:].view(-1)  # expect: TNS101
+            _, _, _ = grid.shape
+            return grid[:, 1].view(-1)  # expect: TNS101
+    """,
     "a batch axis that a view leaves out is 1": """
         def gram(features):
             n, c, h, w = features.size()

@@ -53,7 +53,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if event.failure.fault is not Fault.VIEW:
         return
     tensor = event.failure.operands[0]
-    if has_unnamed_extent(tensor) and event.failure.assumed:
+    if event.failure.assumed and (has_unnamed_extent(tensor) or _may_be_column(event, tensor)):
         return
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
@@ -66,6 +66,13 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         view_as_reshape(event.site, method, review),
         evidence=evidence_of(event, Assumed.LAYOUT | Assumed.SHAPE),
     )
+
+
+def _may_be_column(event: Failed, tensor: Tensor) -> bool:
+    """`table[:, 0].view(-1)` merges nothing, unless the table has axes that nothing shows."""
+    is_open = [isinstance(axis, shapes.Gap) for axis in tensor.shape] == [False, True]
+    sizes = event.arguments.positional[1:]
+    return is_open and all(getattr(size, "value", None) in (-1, 1) for size in sizes)
 
 
 def _is_disordered(tensor: Tensor) -> bool:
