@@ -3,14 +3,21 @@ BIN := .venv/bin
 VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
+.PHONY: demo test test-frameworks test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
 	@$(BIN)/tensorlint check $(ARGS) || test $$? -eq 1
 
+# Many tests start Python anew, and would each compile torch and the linter again.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: lint
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not frameworks'
+
+test-frameworks: .venv/.dev
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev,dev-frameworks]'
+	$(BIN)/pytest -q -n auto -m frameworks
 
 # Needs a card, and a CUDA build of torch in .venv.
 test-gpu: .venv/.dev

@@ -15,6 +15,7 @@ from tensorlint.project.outline import WHOLE, Outline
 # Characters of callers that are run for one file: the nearest, then programs further away.
 _NEAREST = 100_000
 _PROGRAMS = 150_000
+_LEAST_PROGRAM = 25_000  # what a program counts for: a short one may run a whole library
 _LARGE_PROJECT = 7_000_000  # beyond it, callers import so much that fewer can be afforded
 _WELL_USED = 8  # importers
 _FARTHEST = 4  # imports between a caller and the file
@@ -48,11 +49,12 @@ class Importers:
             nearest = 0  # the one or two that fit would be an arbitrary sample
         for caller, is_importer in candidates:
             outline = self.outlines[caller]
-            if is_importer and outline.size <= nearest:
-                nearest -= outline.size
+            cost = max(outline.size, _LEAST_PROGRAM * self._share * outline.is_program)
+            if is_importer and cost <= nearest:
+                nearest -= cost
                 yield caller
-            elif outline.is_program and outline.size <= programs:
-                programs -= outline.size
+            elif outline.is_program and cost <= programs:
+                programs -= cost
                 yield caller
 
     def _candidates(self, path: str) -> Iterator[tuple[str, bool]]:

@@ -26,7 +26,7 @@ from tests.programs import FIXTURES, programs
 RUNNABLE = [p for p in programs() if p.kind != "lines" and "# needs: cuda" not in p.text]
 SCRIPTS = [*sorted(FIXTURES.glob("projects/**/train.py")), FIXTURES / "demo" / "train.py"]
 SCRIPTS.append(FIXTURES / "hints" / "models.py")
-GROUPS = 2
+GROUPS = 4
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each program runs in a fork")
@@ -51,7 +51,7 @@ def test_labels_and_facts_agree_with_torch(group, tmp_path):
         print(f"{facet}: {known[facet, True]} of {known[facet, True] + known[facet, False]} known")
     formulas = sum(run["formulas"] for run in runs)
     print(f"{formulas} named sizes of hints evaluated")
-    assert formulas > 100
+    assert formulas > 50
     assert wrong == [], "\n".join(wrong)
     assert sum(count for (_, is_known), count in known.items() if is_known) > 0.6 * known.total()
 
@@ -75,8 +75,8 @@ def hints_of(program):
         is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
         if not is_definition and any(isinstance(part, ast.Call) for part in ast.walk(node)):
             lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
-    versions = [text, "\n".join(lines)] if "def forward" in text else [text]
-    for version in versions if "# bug:" not in text else ():
+    is_compared = "def forward" in text and "# bug:" not in text
+    for version in (text, "\n".join(lines)) if is_compared else ():
         for hint in reveal(Document(str(program), version), Workspace(None).project()).hints:
             if shape := re.search(r"\[.*\]", hint.text):
                 hints.setdefault(f"{hint.span.line}:{hint.span.column}", []).append(shape[0])

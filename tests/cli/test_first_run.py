@@ -7,7 +7,7 @@ import pytest
 from tests.cli.support import BAD, commented, python, settings, write
 
 ADVICE = "import torch\n" + "torch.svd(x)\n" * 3
-NORM = "import torch\ntorch.norm(x)\n"
+NORM = "import torch\ny = torch.norm(x)\n"
 ERROR = "import torch\ntorch.zeros(3, 4).t().view(-1)\n"
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import runtime_guard
-from runtime_guard._hooks import patches
+from runtime_guard._hooks import training
 from runtime_guard._report import ranks
 from tests.guard.support import codes
 
@@ -58,7 +58,7 @@ def test_an_old_torch_is_refused(run, monkeypatch):
 
 
 def test_a_guard_that_cannot_start(run, monkeypatch):
-    monkeypatch.setattr(patches, "register_optimizer_step_post_hook", None)
+    monkeypatch.setattr(training, "register_optimizer_step_post_hook", None)
     done = run("print('ran')")
     assert (done.status, done.out) == (2, "")
     assert "could not start" in done.err

@@ -56,7 +56,7 @@ def test_loops_that_a_framework_owns(python, tmp_path):
         ("training.half_precision_weights", "100% of `Sequential."),
         ("training.cleared_for_each_micro_batch", "2 of the 3 backward passes"),
         ("indices.labels_from_one", "the label 2, but there are 2 classes, numbered 0 to 1"),
-        ("quantized.narrow_integers_wrap", "int8 `add` wrapped around: -256 became 0"),
+        ("quantized.narrow_integers_leave_their_range", "int8 `add` wrapped around: -256 became 0"),
     ],
 )
 def test_a_finding_names_the_cause(case, words, capsys):

@@ -186,7 +186,7 @@ def assert_agrees(claim, real, known=None):
     elif isinstance(claim, Seq):
         assert not isinstance(real, torch.Tensor | np.ndarray), "not a sequence"
         members = claim.items or [claim.element] * len(real)
-        if not any(getattr(member, "assumed", 0) & Assumed.SHAPE for member in members):
+        if not any(isinstance(m, Tensor) and m.assumed & Assumed.SHAPE for m in members):
             assert claim.length is None or evaluated(claim.length, known) in (None, len(real))
         for member, item in zip(members, real, strict=False):
             assert_agrees(member, item, known)

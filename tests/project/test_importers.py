@@ -62,3 +62,9 @@ def test_nearest_first_then_programs_and_tests_last():
 def test_a_circle_of_imports_ends():
     files = {"a.py": f"import b\n{DEFINES}", "b.py": f"import a\n{DEFINES}"}
     assert callers(files, "a.py") == ["b.py"]
+
+
+def test_only_ten_of_many_short_programs_are_run():
+    script = "from a import f\nif __name__ == '__main__':\n    f(1)\n"
+    files = {"a.py": DEFINES, **{f"example{n}.py": script for n in range(40)}}
+    assert len(callers(files, "a.py")) == 10

@@ -57,7 +57,7 @@ def test_with_no_version_only_slips_and_removals_are_reported(tmp_path):
     store = IRStore(None)
     source = store.source(str(tmp_path / "program.py"), text, ())
     found = analyse(source, Project(store), frozenset({"TNS801", "TNS803"}), None)
-    assert [each.finding.span.line for each in found] == [5, 6]
+    assert sorted(each.finding.span.line for each in found) == [5, 6]
 
 
 @pytest.mark.parametrize(

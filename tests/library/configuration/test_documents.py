@@ -85,7 +85,7 @@ def test_references_that_multiply_end(tmp_path):
         from omegaconf import OmegaConf
         cfg = OmegaConf.load("c.yaml")
         nn.Linear(cfg.width, 2)(torch.ones(3, 4))
-        torch.tensor(hydra.utils.instantiate(copy.deepcopy(cfg)).a30)
-        torch.tensor(cfg.a30)
+        built = torch.tensor(hydra.utils.instantiate(copy.deepcopy(cfg)).a30)
+        plain = torch.tensor(cfg.a30)
         """
     assert len(findings(tmp_path, script, {"c.yaml": content})) == 1
