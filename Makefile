@@ -3,7 +3,7 @@ BIN := .venv/bin
 VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test test-frameworks test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
+.PHONY: demo test pytest test-frameworks test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -12,8 +12,12 @@ demo: .venv/.linter
 # Many tests start Python anew, and would each compile torch and the linter again.
 unexport PYTHONDONTWRITEBYTECODE
 
-test: lint
-	$(BIN)/pytest -q -n auto --dist worksteal -m 'not frameworks'
+# Side by side, since mypy leaves a core idle.
+test: .venv/.dev
+	@$(MAKE) --no-print-directory -j2 lint pytest
+
+pytest: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal -m 'not frameworks'
 
 test-frameworks: .venv/.dev
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev,dev-frameworks]'

@@ -42,7 +42,7 @@ def unused_suppressions(
             suppressions.flake8_hides(f.code, f.span.line) and not directive.hides(f.code, f.name)
             for f in findings
         ):
-            continue  # to flake8, `# noqa: some-name` is a bare `# noqa`
+            continue  # to flake8, a name in place of the codes makes the comment a bare one
         if directive.selectors:
             idle = [entry for entry in directive.selectors if _is_idle(entry, directive, findings)]
             if idle:

@@ -15,14 +15,15 @@ TWO_RANKS = (
 )
 
 
+@pytest.mark.frameworks
 @pytest.mark.parametrize("variant", ["correct", "planted"])
 @pytest.mark.parametrize(
     "command",
     [
-        pytest.param("with_trainer.py fp16", marks=pytest.mark.frameworks),
-        pytest.param("with_trainer.py bf16", marks=pytest.mark.frameworks),
-        pytest.param("with_accelerate.py", marks=pytest.mark.frameworks),
-        pytest.param("with_lightning.py", marks=pytest.mark.frameworks),
+        "with_trainer.py fp16",
+        "with_trainer.py bf16",
+        "with_accelerate.py",
+        "with_lightning.py",
         "on_ranks.py",
     ],
 )
@@ -35,6 +36,7 @@ def test_program(python, tmp_path, command, variant):
     assert (summarised(done.stderr), done.returncode) == (planted, int(bool(planted)))
 
 
+@pytest.mark.frameworks
 def test_spawned_ranks_and_their_workers_rehearse_too(python, tmp_path):
     program = PROGRAMS / "spawned.py"
     done = python(*REHEARSE, "--gpus", "2", "--steps", "2", program, cwd=tmp_path)
