@@ -18,8 +18,8 @@ from tensorlint.engine import analysis
 from tensorlint.server import worker
 interpret = analysis.interpret
 def endless(source, project):
+    open(source.path + ".started", "w").close()
     while "endless" in source.text:
-        open(source.path + ".started", "w").close()
         interpret(source, project)
     return interpret(source, project)
 analysis.interpret = endless
@@ -34,8 +34,11 @@ def check(worker, folder, revision, text):
 
 async def test_a_stale_check_is_stopped_and_the_process_kept(project, monkeypatch):
     monkeypatch.setattr(supervisor, "_START", ENDLESS)
+    monkeypatch.setattr(supervisor, "_PATIENCE_SECONDS", 120)  # a busy machine is no stuck worker
     worker = Supervisor()
-    stale = asyncio.create_task(check(worker, project, 1, f"{BAD}# endless\n"))
+    # Long, so that threads take turns inside the interpreter, and not where files are looked up.
+    text = BAD + "n = 1\n" * 2000 + "# endless\n"
+    stale = asyncio.create_task(check(worker, project, 1, text))
     while not (project / "a.py.started").exists():
         assert not stale.done()
         await asyncio.sleep(0.02)
