@@ -94,6 +94,9 @@ COMPUTES_LOSS = Convention(
         "curve history meter reduce gather average avg format parse select check backward"
     ),
 )
+TAKES_INPUTS = Convention(  # a module's method that is given a batch, already on its device
+    "forward call training_step validation_step test_step predict_step", "whole"
+)
 TRAINING_STEP = Convention("training_step train_step", "whole")
 PREDICTION = Convention(
     "pred preds prediction predictions predicted logit logits output outputs out score scores prob "
@@ -117,6 +120,7 @@ SOME_TYPE = Convention("type dtype")
 AXIS = Convention("dim dims axis axes")
 REGISTRY = Convention("registry", "last")  # the class of a table that decorators fill
 REGISTERS = Convention("register", "first")
+ENTERS_REGISTRY = Convention("register registry registered")  # anywhere in a decorator
 SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is wherever `x` is
     "arg args kwargs opt opts option options conf config configs configuration cfg cfgs param "
     "params parameters hp hps hparams flags accelerator trainer self"
@@ -235,6 +239,9 @@ WANTS_GPU = Convention(
 )
 WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
+ASKS_FORMAT = Convention(  # whether data came as, or is wanted as, tensors, arrays or pictures
+    "output_type input_type return_type return_tensors is_np is_numpy is_array is_ndarray was_numpy"
+)
 ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_grad phase")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")

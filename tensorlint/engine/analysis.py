@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.diagnostics import Fix
 from tensorlint.engine.placing import calls_below, finding_at, fix_of, line_of, line_to_change
 from tensorlint.engine.results import Found, Premise
@@ -12,7 +12,7 @@ from tensorlint.engine.uses import name_in_use, place_of
 from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
 from tensorlint.interpreter.entries import interpret
-from tensorlint.mentions import last_name
+from tensorlint.mentions import last_name, names_in
 from tensorlint.project.files import text_digest
 from tensorlint.project.resolver import Project
 from tensorlint.rules._core.claims import Claim, claims_of, without_symptoms
@@ -67,7 +67,11 @@ def _found(claim: Claim, review: Review) -> Found | None:
     here = replace(here, fix=fix_of(vetted(report.remedy, report.site, review)))
     if place.source is source:
         return Found(
-            here, premise=_premise(claim), is_risk=rule.is_risk, needs_half=report.needs_half
+            here,
+            premise=_premise(claim),
+            is_risk=rule.is_risk,
+            needs_half=report.needs_half,
+            is_registered=report.needs_half and _enters_registry(source),
         )
     if report.needs_half:
         return None
@@ -84,6 +88,12 @@ def _found(claim: Claim, review: Review) -> Found | None:
         rule.is_risk,
         text_digest(place.source.text),
     )
+
+
+def _enters_registry(source: ir.Source) -> bool:
+    definitions = (node for node in source.body if isinstance(node, ir.FunctionDef | ir.ClassDef))
+    decorators = (decorator for node in definitions for decorator in node.decorators)
+    return conventions.ENTERS_REGISTRY.fits_any(names_in(*decorators))
 
 
 def _fix_in(place: Site, claim: Claim, review: Review) -> Fix | None:

@@ -64,7 +64,7 @@ class Gathering:
         return found._replace(finding=replace(finding, trail=trail, fix=fix))
 
     def _in_half_precision(self, found: Found) -> Found | None:
-        call = half_precision_call(self._path, self._options, self._workspace)
+        call = half_precision_call(self._path, found.is_registered, self._options, self._workspace)
         finding = found.finding
         return call and found._replace(finding=replace(finding, trail=(call, *finding.trail)))
 

@@ -12,7 +12,6 @@ from tensorlint.engine.results import Found, Options, Premise, Use, Uses
 from tensorlint.engine.workspace import Analysis, Workspace
 from tensorlint.project.resolver import Project
 
-_REGISTERED = re.compile(r"^@[\w.]*regist", re.IGNORECASE | re.MULTILINE)
 _MOST_USERS = 8  # a name that more files use has uses of every kind
 _DEEPEST = 2  # functions between a caller that shows the facts and the one in question
 
@@ -34,10 +33,11 @@ def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) 
     )
 
 
-def half_precision_call(path: str, options: Options, workspace: Workspace) -> TrailStep | None:
+def half_precision_call(
+    path: str, is_registered: bool, options: Options, workspace: Workspace
+) -> TrailStep | None:
     """Where the project runs, under float16 autocast, a model that may be this file's."""
     importers = workspace.importers(path)
-    is_registered = _REGISTERED.search(workspace.document(path).text) is not None
     candidates = (
         other
         for other, outline in importers.outlines.items()

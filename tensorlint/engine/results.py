@@ -35,6 +35,7 @@ class Found(NamedTuple):
     is_risk: bool = False  # it only says that a caller might cause a fault
     version: str = ""  # of the other file's text
     needs_half: bool = False  # it stands only if the project may run this code in float16
+    is_registered: bool = False  # with that: a registry hands out the code of its file
 
 
 class Run(NamedTuple):

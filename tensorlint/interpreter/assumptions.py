@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from tensorlint import conventions, ir
 from tensorlint.facts.arguments import Arguments
@@ -20,7 +19,6 @@ from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
 from tensorlint.mentions import dotted_name, file_names, last_name
 
-_TAKES_INPUTS = re.compile(r"forward|__call__|(training|validation|test|predict)_step")
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
 _MAKES_TENSORS = frozenset(
     {"zeros", "ones", "full", "empty", "eye", "arange", "linspace", "rand", "randn", "randint"}
@@ -44,7 +42,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
         site = Site(function.scope.source, node, None)
         variables[parameters.pop(0).name] = vm.call(function.supplier, Arguments(), site)
     takes_inputs = (
-        instance is not None and instance.is_module and _TAKES_INPUTS.fullmatch(node.name)
+        instance is not None and instance.is_module and conventions.TAKES_INPUTS.fits(node.name)
     )
     on_gpu = False
     # Other methods work beside the weights too, unless they bring data in or take it out.

@@ -73,6 +73,7 @@ class _Variable:
         "claims",
         "is_any_type",
         "is_loader",
+        "may_be_number",
         "parts",
         "same_device",
         "terms",
@@ -88,13 +89,21 @@ class _Variable:
         self.batch: _Batch | None = None
         self.is_loader = False
         self.is_any_type = False  # the code asks what it is, so no claim holds on every path
+        self.may_be_number = False  # it is an operand of arithmetic
 
     def claim(self, claim: Claim, sign: Sign) -> None:
-        pending = [self]
-        for variable in pending:
-            if claim not in variable.claims and not variable.is_any_type:
+        pending, seen = [(self, False)], set()
+        for variable, is_doubtful in pending:
+            if claim in variable.claims or variable.is_any_type or variable in seen:
+                continue
+            seen.add(variable)
+            # `(torch.arange(n) / n).device` does not make `n` a tensor, let alone one on a GPU.
+            is_factor = variable.may_be_number and variable is not self
+            is_doubtful = (is_doubtful or is_factor) and not variable.parts
+            if not is_doubtful or sign.reason == COPIED_TO_HOST:
                 variable.claims[claim] = sign
-                pending += variable.same_device if claim is Claim.ON_GPU else ()
+            if claim is Claim.ON_GPU:
+                pending += ((other, is_doubtful) for other in variable.same_device)
 
 
 class _Batch:
@@ -237,7 +246,9 @@ class _Reader:
 
     def _on_gpu(self, node: ir.Expr, sign: Sign) -> None:
         # After `if use_cuda: x = x.cpu()`, it is on the CPU either way.
-        if not conventions.ASKS_DEVICE.fits_any(names_in(*self._conditions)):
+        # Under `if output_type == "pt":`, it is something else in the other arms.
+        asked = list(names_in(*self._conditions))
+        if not (conventions.ASKS_DEVICE.fits_any(asked) or conventions.ASKS_FORMAT.fits_any(asked)):
             self._signs += ((variable, Claim.ON_GPU, sign) for variable in self._operands(node))
 
     def _is_loss(self, loss: _Variable | None, sign: Sign) -> None:
@@ -267,6 +278,8 @@ class _Reader:
             yield from self._operands(node.value)
         elif isinstance(node, ir.BinOp | ir.UnaryOp | ir.Display):
             for part in ir.children(node):
+                if isinstance(node, ir.BinOp) and (factor := self._variable(part)) is not None:
+                    factor.may_be_number = True
                 yield from self._operands(part)
         elif isinstance(node, ir.Call) and _is_method(node):
             if isinstance(node.func, ir.Attribute) and node.func.attr in _KEEPS_DEVICE:

@@ -220,3 +220,19 @@ def test_the_caller_of_a_caller_may_be_the_one_that_refutes(check):
         assert [row["code"] for row in check().json if row["line"] == 10] == codes
     write({"use.py": use.format(""), "pyproject.toml": settings("check-every-numpy = true")})
     assert ("helpers.py", 10, "TNS203") in check().places
+
+
+def test_a_script_that_never_speaks_of_devices_chooses_no_gpu(check):
+    clock = """\
+import torch
+class Clock:
+    def __init__(self, device="cpu"):
+        self.delay = torch.ones(3, device=device)
+    def phase(self, times):
+        return times - self.delay
+"""
+    script = "import clock, settings, torch\nclock.Clock(**settings.read()).phase(torch.ones(3))\n"
+    write({"clock.py": clock, "demo.py": script})
+    assert check("demo.py").places == []
+    write({"demo.py": f"{script}print(torch.cuda.max_memory_allocated())\n"})
+    assert check("demo.py").places == [("demo.py", 2, "TNS205")]

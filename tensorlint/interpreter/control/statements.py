@@ -12,7 +12,7 @@ from tensorlint.facts.devices import Device
 from tensorlint.facts.heap import Changes
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import NONE, Dict, OneOf, Seq, Test, Unknown, Value, current
+from tensorlint.facts.values import NONE, Const, Dict, OneOf, Seq, Test, Unknown, Value, current
 from tensorlint.interpreter import hints, turned_off
 from tensorlint.interpreter.control import loops
 from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
@@ -60,7 +60,9 @@ def _assign(vm: State, node: ir.Assign) -> bool:
         value = hints.refine(vm, value, node.annotation, vm.frame.scope)
     for target in node.targets:
         assign(vm, target, value)
-    return True
+    # Unpacking a number raises, so what a caller would go on to do with the result is moot.
+    is_number = isinstance(value, Const) and type(value.value) is int and value.assumed is None
+    return not (is_number and vm.frame.caller and isinstance(node.targets[0], ir.Display))
 
 
 def _makes_registry(node: ir.Expr, value: Value) -> bool:

@@ -68,6 +68,10 @@ def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:
     return any(conventions.ASKS_DEVICE.fits_any(names_in(test.node)) for test in imported)
 
 
+def is_under_test(event: Failed, about: Convention) -> bool:
+    return any(about.fits_any(names_in(test.node)) for test in _tests_around(event))
+
+
 def _tests_around(event: Failed) -> Iterator[Site]:
     branch = event.context.branch
     while branch is not None:

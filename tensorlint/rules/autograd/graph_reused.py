@@ -138,14 +138,22 @@ def _graph_if_assigned(start: Value, previous: Origin) -> set[Origin]:
     After `if a: loss = ...` and `elif b: loss = ...`, no run keeps the previous step's `loss`.
     """
     found = [start.origin] if start.origin else []
-    seen = set(found)
+    seen, stale = set(found), _arms(previous)
     for origin in found:
         sources = _sources(origin)
-        if origin.op == JOIN and any(source.time > previous.time for source in sources):
-            sources = [source for source in sources if source is not previous]
+        if origin.op == JOIN and any(arm.time > previous.time for arm in _arms(origin)):
+            sources = [arm for arm in _arms(origin) if arm not in stale]
         found += (new := [source for source in dict.fromkeys(sources) if source not in seen])
         seen.update(new)
     return seen
+
+
+def _arms(origin: Origin) -> list[Origin]:
+    """The steps that meet here, through joins of joins."""
+    found = [origin]
+    for each in found:
+        found += (s for s in _sources(each) if each.op == JOIN and s not in found)
+    return [each for each in found if each.op != JOIN]
 
 
 def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:

@@ -129,7 +129,7 @@ def _written(event: Applied) -> Value | None:
         if event.context.speculative:
             return None  # one of many layers in an unknown order; its input is likely another's
         is_off = any(not getattr(event.args.get(name), "value", 1) for name in ("training", "p"))
-        return event.args["input"] if is_asked_in_place(event) and not is_off else None
+        return event.args.get("input") if is_asked_in_place(event) and not is_off else None
     if type(event.site.node) is ir.AugAssign and event.key not in ("matmul", "getitem"):
         left = event.args.get("input")  # if an op has kept it, it is a tensor
         return left if getattr(left, "kind", Kind.MAYBE) is Kind.MAYBE else None

@@ -26,11 +26,13 @@ warning. A tensor left on the CPU is reported only where it first fails.
 
 from collections.abc import Iterator
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Failed
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault, NeedsHost
-from tensorlint.facts.lineage import JOIN, Origin
+from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.tensor import Tensor
+from tensorlint.mentions import file_names
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
@@ -67,6 +69,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if remote.device.is_hearsay and is_weight and made and made.site.caller:
         return  # `model(x).cpu()` is only caution, where the model is built and left on the CPU
     assumed = remote.device.assumed
+    if assumed and assumed.basis is Basis.NAME and _is_from_host_program(made, event, review):
+        return
     verb = "may be" if assumed else "is"
     yield failure_report(
         event,
@@ -81,6 +85,22 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         follows_from=[Mistake("device", link.origin) for link in history],
         operands_from=made_at([_misplaced(history[0], remote)]),
     )
+
+
+def _is_from_host_program(made: Origin | None, event: Failed, review: Review) -> bool:
+    """A file that never speaks of devices hands its tensors to code that has a `device` option."""
+    if made is None or event.site.source is review.source:
+        return False
+    calls = [_call_in(review.source, site) for site in (made.site, event.site)]
+    return calls[0] is not calls[1] and not conventions.ASKS_DEVICE.fits_any(
+        file_names(review.source)
+    )
+
+
+def _call_in(source: ir.Source, site: Site) -> ir.Node:
+    while site.source is not source and site.caller is not None:
+        site = site.caller
+    return site.node
 
 
 def _not_on_host(event: Failed, remote: Tensor) -> Report:

@@ -23,12 +23,18 @@ Limits: a warning where the GPU is assumed: a choice between CUDA and the CPU, s
 
 from collections.abc import Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._fixes.remedies import before_numpy
-from tensorlint.rules._queries.failures import evidence_of, failure_report, is_chosen_by_device
+from tensorlint.rules._queries.failures import (
+    evidence_of,
+    failure_report,
+    is_chosen_by_device,
+    is_under_test,
+)
 from tensorlint.rules._queries.trails import device_trail
 from tensorlint.rules.device._conversions import conversion, unconvertible
 
@@ -42,6 +48,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if is_chosen_by_device(event, review.source):
         return
+    if tensor.device.is_hearsay and is_under_test(event, conventions.ASKS_FORMAT):
+        return  # `if is_numpy: out = out.numpy()` gives back what came from the host
     assumed = tensor.device.assumed
     yield failure_report(
         event,

@@ -31,7 +31,7 @@ from tensorlint.events import Applied, Assigned, Backward, Called, encloses
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Site
 from tensorlint.facts.losses import is_loss_op
-from tensorlint.facts.objects import Instance
+from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.mentions import last_name, names_in
@@ -78,6 +78,8 @@ def check_always_active(event: Applied, review: Review) -> Iterator[Report]:
     )
     if is_callers or is_worked_out or given.more_keywords or given.more_positional:
         return
+    if event.context.branch is not None and _is_compared_with_zero(written, function):
+        return  # `self.fused = self.dropout == 0`, and later `if self.fused:`
     if event.key != _ATTENTION and (given.get(2, "training") or "alpha" in event.key):
         return  # `training=True` is how Monte Carlo dropout is written
     what = "`dropout_p`" if event.key == _ATTENTION else spelling(event.site)
@@ -92,6 +94,15 @@ def check_always_active(event: Applied, review: Review) -> Iterator[Report]:
         hint,
         remedy=_remedy(event, written) if parameters[:1] == ["self"] else None,
     )
+
+
+def _is_compared_with_zero(rate: ir.Expr | None, function: Function) -> bool:
+    for node in ir.walk((function.owner or function).node):
+        if isinstance(node, ir.Compare) and node.ops == ("==",) and last_name(rate):
+            if last_name(node.left) == last_name(rate):
+                if getattr(node.comparators[0], "value", None) == 0:
+                    return True
+    return False
 
 
 def _is_method(module: Instance, name: str) -> bool:
