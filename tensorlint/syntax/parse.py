@@ -14,7 +14,7 @@ import libcst as cst
 
 from tensorlint import ir
 from tensorlint.diagnostics import UnreadableError
-from tensorlint.syntax import limits
+from tensorlint.syntax import limits, sharing
 from tensorlint.syntax.errors import is_tab_error, syntax_error
 from tensorlint.syntax.repairs import as_unknown_values, repair
 from tensorlint.syntax.statements import StatementLowering
@@ -82,7 +82,7 @@ def _lower_repaired(text: str, start: int, end: int) -> ir.Block | None:
 
 def _try_parse(text: str) -> cst.Module | BaseException:
     try:
-        return cst.parse_module(text)
+        return sharing.parse_module(text)
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as failure:  # of many types, and a panic in Rust is no `Exception`
