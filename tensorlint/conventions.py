@@ -107,6 +107,11 @@ TARGET = Convention(
     "target targets label labels true truth gt real mask masks batch weight weights"
 )
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
+DISCRETE = Convention(  # among several results, it holds integers or truth values
+    "action actions index indices idx idxs id ids label labels length lengths lens count counts "
+    "correct acc accuracy",
+    "last",
+)
 BATCH = Convention("batch sample inputs", "last")
 LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"

@@ -13,6 +13,7 @@ from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import NONE, Dict, OneOf, Presumed, Role, Scalar, Seq, Unknown, Value
 from tensorlint.interpreter import hints
+from tensorlint.interpreter.handling import MAKES_TENSORS
 from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
@@ -20,10 +21,6 @@ from tensorlint.library.configuration import command_line
 from tensorlint.mentions import dotted_name, file_names, last_name
 
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
-_MAKES_TENSORS = frozenset(
-    {"zeros", "ones", "full", "empty", "eye", "arange", "linspace", "rand", "randn", "randint"}
-    | {"randperm", "tensor", "Tensor", "FloatTensor", "LongTensor", "hann_window"}
-)
 _PLACES_DATA = frozenset({"numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"})
 _OF_TENSORS = frozenset(
     {"shape", "size", "dim", "ndim", "view", "unsqueeze", "permute", "expand", "float", "long"}
@@ -71,7 +68,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
 def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:
     """The tensors given to a package's helper that makes others, and never asks where they are."""
     node, source = function.node, function.scope.source
-    if _MAKES_TENSORS.isdisjoint(node.mentions) or not _PLACES_DATA.isdisjoint(node.mentions):
+    if MAKES_TENSORS.isdisjoint(node.mentions) or not _PLACES_DATA.isdisjoint(node.mentions):
         return set()
     if node.name.startswith("__") or conventions.prepares_data(source.path, file_names(source)):
         return set()

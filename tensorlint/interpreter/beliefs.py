@@ -105,7 +105,9 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     device = None
     if on_host := evidence(Claim.ON_HOST):
         device = Device("cpu", on_host)
-    elif not vm.frame.is_given_host and (on_gpu := evidence(Claim.ON_GPU)):
+    elif vm.frame.is_given_host or vm.context.sample_call is not None:
+        pass  # a dataset makes its samples on the CPU, however its helpers are written
+    elif on_gpu := evidence(Claim.ON_GPU):
         # A test that wants a GPU chooses one; its `.cpu()` before a comparison is only habit.
         is_habit = claims[Claim.ON_GPU].reason == COPIED_TO_HOST
         if not is_habit or not conventions.is_test_file(vm.frame.scope.source.path):

@@ -49,6 +49,11 @@ _TENSOR_METHODS = frozenset(
         *("is_contiguous", "repeat_interleave", "movedim", "rsqrt", "masked_select", "index_add"),
     }
 )
+MAKES_TENSORS = frozenset(
+    {"zeros", "ones", "full", "empty", "eye", "arange", "linspace", "rand", "randn", "randint"}
+    | {"randperm", "tensor", "Tensor", "FloatTensor", "LongTensor", "hann_window"}
+)
+_WRAPS_HOST_DATA = frozenset({"from_numpy", "as_tensor"})
 _FOLLOWS_DEVICE = frozenset({"device", "is_cuda", "get_device"})
 _MOVES = frozenset({"to", "cuda", "cpu", "type", "type_as"})
 _ASKS_TYPE = frozenset({"isinstance", "is_tensor", "hasattr", "type"})
@@ -73,6 +78,7 @@ class _Variable:
         "claims",
         "is_any_type",
         "is_loader",
+        "is_moved",
         "may_be_number",
         "parts",
         "same_device",
@@ -89,6 +95,7 @@ class _Variable:
         self.batch: _Batch | None = None
         self.is_loader = False
         self.is_any_type = False  # the code asks what it is, so no claim holds on every path
+        self.is_moved = False  # it, or what is computed from it, is sent to a GPU
         self.may_be_number = False  # it is an operand of arithmetic
 
     def claim(self, claim: Claim, sign: Sign) -> None:
@@ -96,6 +103,8 @@ class _Variable:
         for variable, is_doubtful in pending:
             if claim in variable.claims or variable.is_any_type or variable in seen:
                 continue
+            if variable.is_moved and sign.reason == COPIED_TO_HOST and claim is Claim.ON_GPU:
+                continue  # beside `labels.cuda()`, `labels.cpu()` is only habit
             seen.add(variable)
             # `(torch.arange(n) / n).device` does not make `n` a tensor, let alone one on a GPU.
             is_factor = variable.may_be_number and variable is not self
@@ -104,6 +113,12 @@ class _Variable:
                 variable.claims[claim] = sign
             if claim is Claim.ON_GPU:
                 pending += ((other, is_doubtful) for other in variable.same_device)
+
+    def note_move(self) -> None:
+        if not self.is_moved:
+            self.is_moved = True
+            for operand in () if self in self.same_device else self.same_device:
+                operand.note_move()
 
 
 class _Batch:
@@ -219,6 +234,7 @@ class _Reader:
             self._on_gpu(receiver, Sign(node, COPIED_TO_HOST))
         elif name == "cuda" or (name == "to" and _names_device(node)):
             for moved in self._operands(receiver):
+                moved.note_move()
                 if moved.batch is not None:
                     moved.batch.move = moved.batch.move or node
         elif name in ("to", "type") and (matched := _cast_to_match(node, receiver)) is not None:
@@ -393,9 +409,15 @@ def _computes(node: ir.Call) -> bool:
     return is_torch or name == "Variable"
 
 
+def _makes_tensor(call: ir.Call) -> bool:
+    """On the CPU, whatever it is given, which `F.one_hot(labels)` does not."""
+    name = last_name(call.func)
+    return not _is_method(call) and (name in MAKES_TENSORS or name in _WRAPS_HOST_DATA)
+
+
 def _matched_in_dtype_only(call: ir.Call) -> ir.Expr | None:
     """The `x` of `torch.zeros(n, dtype=x.dtype)`."""
-    if not call.keywords or _is_method(call) or not isinstance(call.func, ir.Attribute):
+    if not call.keywords or not _makes_tensor(call):
         return None
     given = {keyword.name: keyword.value for keyword in call.keywords}
     dtype = given.get("dtype")
@@ -409,7 +431,7 @@ def _matched_in_dtype_only(call: ir.Call) -> ir.Expr | None:
 
 def _cast_to_match(cast: ir.Call, receiver: ir.Expr) -> ir.Expr | None:
     """The `x` of `torch.zeros(n).to(x.dtype)`."""
-    is_new = isinstance(receiver, ir.Call) and not _is_method(receiver)
+    is_new = isinstance(receiver, ir.Call) and _makes_tensor(receiver)
     dtype = cast.args[0] if is_new and len(cast.args) == 1 and not cast.keywords else None
     return dtype.value if isinstance(dtype, ir.Attribute) and dtype.attr == "dtype" else None
 

@@ -6,7 +6,7 @@ constant may have decided them too.
 
 from __future__ import annotations
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Branch, Context
 from tensorlint.facts.objects import Instance, Scope
 from tensorlint.facts.predicates import START
@@ -17,7 +17,7 @@ from tensorlint.interpreter.budget import LIBRARY
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.state import State
 from tensorlint.library.unseen import PLAIN
-from tensorlint.mentions import calls_in, last_name
+from tensorlint.mentions import calls_in, last_name, names_in
 
 
 def note(vm: State, block: ir.Block, test: ir.Expr | None, *, by_gpu: bool = False) -> None:
@@ -33,7 +33,7 @@ def note(vm: State, block: ir.Block, test: ir.Expr | None, *, by_gpu: bool = Fal
         vm.context.function,
         vm.context.function,
         expects_errors=vm.context.expects_errors,
-        on_host=by_gpu,
+        on_host=by_gpu or (test is not None and conventions.ASKS_DEVICE.fits_any(names_in(test))),
     )
     vm.turned_off[block[0]] = TurnedOff(block, apart, context, vm.modes)
     if by_gpu:

@@ -328,7 +328,7 @@ def _returning(type: Any) -> Model:
 
 
 for _type_name, _names in (
-    ("bool", "builtins.callable builtins.any builtins.all builtins.issubclass"),
+    ("bool", "builtins.callable builtins.any builtins.all"),
     ("int", "builtins.ord builtins.id builtins.hash random.randrange"),
     ("str", "builtins.repr builtins.chr builtins.format builtins.input"),
     ("float", "random.random random.uniform random.gauss time.time time.perf_counter"),

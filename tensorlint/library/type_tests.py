@@ -9,7 +9,7 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Site
-from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.objects import Chosen, Class, Instance
 from tensorlint.facts.options import absent_of, is_single_option
 from tensorlint.facts.predicates import Predicate, Question
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
@@ -26,7 +26,7 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.library.classes import MODULE
+from tensorlint.library.classes import MODULE, ancestry, library_class
 from tensorlint.library.machine import Machine, first, models
 from tensorlint.ops.tensor.casts import TENSOR_TYPES
 
@@ -61,6 +61,17 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if Kind.TORCH in kinds:
         return Test(if_true if len(kinds) == 1 else (), _becomes(vm, value, None), predicate)
     return Test(if_true, (), predicate)
+
+
+@models("builtins.issubclass")
+def _issubclass(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    cls, base = first(arguments), first(arguments.without_first())
+    cls = cls.value if isinstance(cls, Chosen) else cls
+    if isinstance(cls, Class):
+        is_module = MODULE in ancestry(library_class(cls))
+        if base in cls.mro or (is_module and isinstance(base, External) and base.name == MODULE):
+            return Const(True)
+    return Scalar("bool")
 
 
 @models("torch.is_tensor")

@@ -13,7 +13,7 @@ from tensorlint.facts.join import join
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import TRUE, Dict, OneOf, Seq, Value, current
+from tensorlint.facts.values import TRUE, Dict, OneOf, Seq, Unknown, Value, current
 from tensorlint.library.classes import UNSEEN_MODEL
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
@@ -36,6 +36,10 @@ def _registered(module: Instance) -> Iterator[tuple[str, Value]]:
             for item in contents(current(value)):
                 for option in item.options if isinstance(item, OneOf) else (item,):
                     yield name, current(option)
+        elif (
+            type(value) is Unknown and value.alternatives
+        ):  # a module on one path, and a list on another
+            yield from ((name, one) for _, one in value.alternatives if type(one) is Instance)
         else:
             yield name, value if value.cell is None else current(value)
 

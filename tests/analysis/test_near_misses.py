@@ -159,6 +159,127 @@ CASES = {
         scaled += 1  # expect: TNS405
         scaled.sum().backward()
     """,
+    "one result of a call is the loss, and another a number": """
+        def train(step, loader):
+            errors = losses = 0
+            for batch in loader:
+                loss, error = step(batch)
+                loss.backward()
+                errors += error
+                losses += loss  # expect: TNS404
+    """,
+    "one result of a model is discrete": """
+        def act(model, state):
+            value, features, actions = model(state)
+            taken = actions.cpu().numpy()
+            return features.cpu().numpy()  # expect: TNS201
+    """,
+    "a tensor that is sent to a GPU was not on one": """
+        def advantage(reward_of, batch):
+            rewards = reward_of(batch)
+            gain = rewards - torch.zeros(8)
+            return gain.cuda(), rewards.cpu()
+        def unmoved(reward_of, batch):
+            rewards = reward_of(batch)
+            gain = rewards - torch.zeros(8)  # expect: TNS205
+            return gain, rewards.cpu()
+    """,
+    "a constant turns off the arm for the CPU": """
+        use_cuda = verbose = True
+        def report(scores, errors):
+            if use_cuda:
+                print(scores.detach().cpu().numpy())
+            else:
+                print(scores.sum().detach().numpy())
+            if not verbose:
+                print(errors.sum().detach().numpy())  # expect: TNS202
+            return scores.cpu(), errors.cpu()
+    """,
+    "layers in a module on one path move with it": """
+        class Fusion(nn.Module):
+            def __init__(self, kind):
+                super().__init__()
+                self.kind = kind
+                if kind == "joint":
+                    self.blocks = nn.Sequential(nn.Linear(4, 4))
+                else:
+                    self.blocks = []
+                self.shift = torch.ones(4)
+            def forward(self, x):
+                if self.kind == "joint":
+                    x = self.blocks(x)
+                return x + self.shift  # expect: TNS205
+    """,
+    "a module's class is known to be one": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.Linear(4, 4)
+            def forward(self, x):
+                return self.layer(x)
+        net = Net().cuda() if issubclass(Net, nn.Module) else Net()
+        out = net(torch.ones(2, 4).cuda())
+        np.asarray(out.detach())  # expect: TNS202 error
+    """,
+    "what was pooled has one pixel left": """
+        def pooled(x, points):
+            batch, channels, length, width = x.shape
+            return F.max_pool2d(x, (points, 1)).view(-1, channels)
+        def pixels(x):
+            batch, channels, height, width = x.shape
+            return x.view(-1, channels)  # expect: TNS105
+    """,
+    "a wrapper keeps the weights that the optimizer has": """
+        import state
+        def train(loader):
+            optimizer = torch.optim.SGD(state.model.parameters(), 0.1)
+            state.model = nn.DataParallel(state.model)
+            for x in loader:
+                optimizer.zero_grad()
+                state.model(x).sum().backward()
+                optimizer.step()
+        def train_head(model, loader):
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            model.head = nn.Sequential(model.head, nn.Linear(4, 2))  # expect: TNS708
+            for x in loader:
+                optimizer.zero_grad()
+                model(x).sum().backward()
+                optimizer.step()
+    """,
+    "nothing runs after an assertion that cannot hold": """
+        def unfinished():
+            assert 1 == 2
+            return torch.ones(2, 3)
+        def checked():
+            assert 1 == 1
+            return torch.ones(2, 3)
+        unfinished().item()
+        checked().item()  # expect: TNS501
+    """,
+    "a model that places its own input may bring its records back": """
+        @torch.no_grad()
+        def own_placement(model, videos):
+            return model(videos)[0]["scores"].numpy()
+        @torch.no_grad()
+        def placed(model, images):
+            return model(images.cuda())[0]["scores"].numpy()  # expect: TNS202
+    """,
+    "only a new tensor that is cast to match shows a GPU": """
+        def encoded(labels, x):
+            return F.one_hot(labels).to(x.dtype), x + torch.ones(3)
+        def blank(n, x):
+            return torch.zeros(n).to(x.dtype), x + torch.ones(3)  # expect: TNS205
+    """,
+    "a dataset's samples are on the CPU": """
+        class Clips(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                x = self.read(index)
+                return x * torch.ones(3) + torch.zeros(3, device=x.device)
+        class Steps:
+            def run(self, index):
+                x = self.read(index)
+                return x * torch.ones(3) + torch.zeros(3, device=x.device)  # expect: TNS205
+    """,
 }
 
 

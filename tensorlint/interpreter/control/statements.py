@@ -127,7 +127,7 @@ def _assert(vm: State, node: ir.Assert) -> bool:
     is_type_test = isinstance(node.test, ir.Call) and last_name(node.test.func) == "isinstance"
     if is_type_test and vm.frame.caller is not None and truth(test) is False:
         return False  # the rest was not written for these arguments
-    return not (isinstance(node.test, ir.Constant) and not node.test.value)
+    return truth(test) is not False or any(names_in(node.test))  # `assert 0`, or `assert 1 == 2`
 
 
 def _jump(vm: State, node: ir.Jump) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.facts import sizes
 from tensorlint.facts.join import another, join_all
 from tensorlint.facts.objects import Scope
@@ -25,6 +25,7 @@ from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
 from tensorlint.library.tensor_state import learn_rank
+from tensorlint.mentions import last_name
 
 
 class _Shared(Unknown):
@@ -103,12 +104,12 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
     fitting = [one for _, one in value.alternatives if isinstance(one, Seq) and one.length == count]
     value = join_all(fitting) or value
     if isinstance(value, Unknown):
-        return [attributes.unknown_part(value, None) for _ in range(count)]
+        return [_as_named(attributes.unknown_part(value, None), item) for item in target.items]
     if isinstance(value, Tensor) and star is None:
         parts = [items.read(vm, value, Const(at), site) for at in range(count)]
         if value.kind in (Kind.TORCH, Kind.MAYBE) and not value.is_torch:
             # a tuple from an unknown model: only its first part is known
-            parts[1:] = [attributes.named_part(value, "") for _ in parts[1:]]
+            parts[1:] = [_as_named(attributes.named_part(value, ""), n) for n in target.items[1:]]
         return parts
     sequence = vm.iterate(value, site)
     known = sequence.items
@@ -121,6 +122,14 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
         Unknown("a miscounted unpacking") if known is not None else containers.any_item(sequence)
     )
     return [Seq("list", None, element) if at == star else another(element) for at in range(count)]
+
+
+def _as_named(part: Value, target: ir.Expr) -> Value:
+    """In `value, actions = policy(state)`, only one of the results has a gradient."""
+    if isinstance(part, Unknown) and part.presumed.grad:
+        if conventions.DISCRETE.fits(last_name(target)):
+            part.presumed = part.presumed._replace(grad=None)
+    return part
 
 
 def _unpack_shape(shape: ShapeValue, count: int, star: int) -> list[Value]:

@@ -6,8 +6,9 @@ from tensorlint import conventions
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.join import join_all
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import UNKNOWN_MODEL, Site
 from tensorlint.facts.objects import (
     INITIALISED,
     Chosen,
@@ -177,7 +178,16 @@ def named_part(container: Tensor, name: str) -> Value:
         return field
     part = Unknown("a field of an unknown value", name=name)
     part.presumed, part.origin = presumed_of(container), container.origin
+    if _is_finished_record(container):
+        part.presumed = part.presumed._replace(device=None)
     return part
+
+
+def _is_finished_record(container: Tensor) -> bool:
+    """`model(batch)[0]["scores"]`: a model that places its own input may bring results back too."""
+    made, why = container.origin, container.device and container.device.assumed
+    whole = made.inputs[0].origin if made and made.op == "getitem" else None
+    return bool(whole and whole.op == UNKNOWN_MODEL and why and why.basis is Basis.MODULE)
 
 
 def has_method(instance: Instance, name: str) -> bool:

@@ -101,6 +101,8 @@ def _new_tensor(tensor: Tensor, call: Call) -> Tensor:
 
 def _legacy(call: Call, dtype: DType | None, device: Device | None) -> Tensor:
     """`torch.Tensor(2, 3)` takes sizes, and `torch.Tensor([2, 3])` data."""
+    if not call.is_none("size"):
+        return Tensor(Kind.TORCH, dtype, device, shape=call.shape("size"), strides=CONTIGUOUS)
     arguments = call.args["data"]
     items = arguments.items if isinstance(arguments, Seq) else None
     if items and isinstance(items[0], ShapeValue) and items[0].is_tuple and len(items) == 1:
@@ -130,13 +132,21 @@ def _rebuilds(call: Call) -> bool:
     return not (items and isinstance(items[0], Tensor) and items[0].kind is Kind.TORCH)
 
 
-_LEGACY_SAMPLES = ("n, k", "[1, 2]", "[[1, 0], [3, 4]]", "array(n, k)", "x.shape", "")
+_LEGACY_SAMPLES = (
+    "n, k",
+    "size=(n, k)",
+    "[1, 2]",
+    "[[1, 0], [3, 4]]",
+    "array(n, k)",
+    "x.shape",
+    "",
+)
 
 
 def _legacy_type(name: str, dtype: DType, device: Device) -> Op:
     return Op(
         (name,),
-        "*data, device=None",
+        "*data, size=None, device=None",
         key="tensor",
         result=lambda call: _legacy(call, dtype, device),
         cut=Cut.REBUILT,
@@ -238,7 +248,7 @@ OPS = (
     ),
     Op(
         ("torch.Tensor",),
-        "*data, device=None",
+        "*data, size=None, device=None",
         key="tensor",
         result=lambda call: _legacy(
             call, call.modes.default_dtype, devices.chosen(devices.of_legacy_type)(call)
@@ -250,7 +260,7 @@ OPS = (
     *(_legacy_type(name, dtype, device) for name, (dtype, device) in TENSOR_TYPES.items()),
     derived(
         method("new"),
-        "input, *data, device=None",
+        "input, *data, size=None, device=None",
         lambda tensor, call: _legacy(call, tensor.dtype, tensor.device),
         *("x, n, k", "x, [1, 0]", "x, y.shape"),
         key="tensor",

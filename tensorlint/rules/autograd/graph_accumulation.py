@@ -34,7 +34,7 @@ from tensorlint.events import Accumulated, Applied, Assigned, Backward, Called, 
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, OPAQUE, PYTHON, Origin, Site
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Scalar, Seq, Value
+from tensorlint.facts.values import Scalar, Seq, Unknown, Value
 from tensorlint.mentions import dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
@@ -96,6 +96,8 @@ def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
     backward = review.memo(_terms_of_losses).get(value.origin)
     if backward is None or isinstance(value, Scalar) or loops[-1] not in backward.context.loops:
         return
+    if isinstance(value, Unknown) and not _is_itself_a_term(value, backward):
+        return
     kept = node.target if isinstance(node, ir.AugAssign) else getattr(node, "func", None)
     name = dotted_name(kept if isinstance(node, ir.AugAssign) else getattr(kept, "value", None))
     if not name or not _outlives(name, event.site, loops[-1].site):
@@ -112,18 +114,27 @@ def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
         yield Report(event.site, message, _HINT, evidence=[shown])
 
 
-def _terms_of_losses(review: Review) -> dict[Origin | None, Backward]:
-    def passes_on(step: Origin) -> bool:
-        is_scaling = step.op == OPAQUE and conventions.SCALES.fits(step.name)
-        is_weighting = step.op in ("mul", "div", PYTHON) and len(step.inputs) == 1
-        is_sum = step.op in ("add", "scale", JOIN) or (step.op == PYTHON and step.name == "+")
-        return is_scaling or is_weighting or is_sum
+def _keeps_term(step: Origin) -> bool:
+    is_scaling = step.op == OPAQUE and conventions.SCALES.fits(step.name)
+    is_weighting = step.op in ("mul", "div", PYTHON) and len(step.inputs) == 1
+    is_sum = step.op in ("add", "scale", JOIN) or (step.op == PYTHON and step.name == "+")
+    return is_scaling or is_weighting or is_sum
 
+
+def _terms_of_losses(review: Review) -> dict[Origin | None, Backward]:
     return {
         term.origin: event
         for event in review.of(Backward)
-        for term in ancestors(event.loss, passes_on)
+        for term in ancestors(event.loss, _keeps_term)
     }
+
+
+def _is_itself_a_term(value: Unknown, backward: Backward) -> bool:
+    """In `loss, error = step(batch)`, both come of one call, and `error` may be a number."""
+    steps = (term.origin for term in ancestors(backward.loss, _keeps_term))
+    inputs = (each for step in steps if step and _keeps_term(step) for each in step.inputs)
+    versions = (value.first_version, value.if_tensor)
+    return any(term.first_version in versions for term in (backward.loss, *inputs))
 
 
 def _outlives(name: str, site: Site, loop: Site) -> bool:

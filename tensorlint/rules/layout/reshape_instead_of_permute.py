@@ -94,8 +94,12 @@ def _is_regrouping(
     if any(getattr(value, "shape", None) == tuple(after) for value in reshaped):
         return True  # it undoes an earlier reshape, which has been judged
     node, spatial = event.site.node, source.shape[2:]
-    if len(after) == 2 and spatial and after[1] == source.shape[1] and users:
-        if all(user.op == "linear" for user in users) and all("//" in str(n) for n in spatial):
+    if len(after) == 2 and spatial and after[1] == source.shape[1]:
+        recent = (value.origin for value in islice(ancestors(source), 3))
+        is_pooled = any(step and "pool" in step.op for step in recent)
+        is_classified = bool(users) and all(user.op == "linear" for user in users)
+        is_shrunk = is_classified and all("//" in str(n) for n in spatial)
+        if is_shrunk or (is_pooled and not shapes.is_concrete(spatial)):
             return True  # the images are meant to have been pooled down to one pixel
     if not shapes.is_concrete(source.shape) or not isinstance(node, ir.Call) or not node.args:
         return False

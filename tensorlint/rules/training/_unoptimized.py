@@ -16,6 +16,7 @@ from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._queries.gradients import descendants, in_graph, loss_origins
 from tensorlint.rules._queries.modes import ops_of
+from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import spelling
 from tensorlint.rules._queries.training import (
     MODULE_CALL,
@@ -120,8 +121,17 @@ def _is_part(store: Assigned, listing: Called) -> bool:
         target = target.value
     written = dotted_name(target) + "."
     listed = dotted_name(getattr(getattr(listing.site.node, "func", None), "value", None)) + "."
+    if written == listed and _is_wrapped(store):
+        return False
     is_related = listed != "." and (written.startswith(listed) or listed.startswith(written))
     return is_related and store.context.function is listing.context.function
+
+
+def _is_wrapped(store: Assigned) -> bool:
+    """`self.model = nn.DataParallel(self.model)` keeps the weights."""
+    target = store.site.node
+    nodes = ir.walk(enclosing(store.site.source, target)[-1])
+    return any(n is not target and dotted_name(n) == dotted_name(target) for n in nodes)
 
 
 def _models_left_out(optimizer: _Optimizer) -> Iterator[Report]:
