@@ -1,12 +1,13 @@
-"""IR as lines of JSON: the module's, then one for each function's body.
+"""IR as tables of plain data: the module's, then one for each function's body.
 
-A line lists its nodes breadth first, each as its class's number and its fields, with children as
-indexes into the line. Being flat, it needs no recursion however deep the tree is.
+A table lists its nodes breadth first, each as its fields and its class's number, with children as
+indexes into the table. Being flat, it needs no recursion however deep the tree is. `marshal` writes
+it several times as fast as `json`, keeps names interned, and runs no code when it reads.
 """
 
 from __future__ import annotations
 
-import json
+import marshal
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -21,7 +22,6 @@ class _Layout(NamedTuple):
     kind: type[ir.Node]
     read: Callable[[ir.Node], tuple[Any, ...]]
     child_fields: tuple[int, ...]
-    name_lists: tuple[int, ...]
 
 
 def _layout(number: int, kind: type[ir.Node]) -> _Layout:
@@ -32,24 +32,16 @@ def _layout(number: int, kind: type[ir.Node]) -> _Layout:
         kind,
         attrgetter(*(field.name for field in declared)),
         tuple(index for index, field in enumerate(declared) if field.name in children),
-        tuple(index for index, field in enumerate(declared) if field.type == "tuple[str, ...]"),
     )
 
 
 _BY_NUMBER = [_layout(number, kind) for number, kind in enumerate(ir.NODE_TYPES)]
 _BY_KIND = {layout.kind: layout for layout in _BY_NUMBER}
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False,  # or two lone surrogates would come back as one character
-    check_circular=False,
-    separators=(",", ":"),
-    default=lambda ellipsis: [],
-)
 
 
 def encode(module: ir.Block) -> bytes:
     blocks = [module]
-    lines = [_ENCODER.encode(_rows(block, blocks)) for block in blocks]  # `blocks` grows
-    return "\n".join(lines).encode(errors="surrogatepass")
+    return marshal.dumps([marshal.dumps(_rows(block, blocks)) for block in blocks])  # it grows
 
 
 def _rows(block: ir.Block, blocks: list[ir.Block]) -> list[Any]:
@@ -59,7 +51,7 @@ def _rows(block: ir.Block, blocks: list[ir.Block]) -> list[Any]:
         if node is None:
             rows.append(None)
             continue
-        number, kind, read, child_fields, _ = _BY_KIND[type(node)]
+        number, kind, read, child_fields = _BY_KIND[type(node)]
         row: list[Any] = [*read(node), number]
         for field in child_fields:
             child = row[field]
@@ -80,28 +72,24 @@ def _rows(block: ir.Block, blocks: list[ir.Block]) -> list[Any]:
 
 def decode(data: bytes) -> ir.Block:
     """The inverse of `encode`. Bodies are decoded when first used, so check `data` beforehand."""
-    return _block(data.split(b"\n"), 0)
+    return _block(marshal.loads(data), 0)
 
 
-def _block(lines: list[bytes], line: int) -> ir.Block:
-    nodes = json.loads(lines[line].decode(errors="surrogatepass"))
+def _block(tables: list[bytes], number: int) -> ir.Block:
+    nodes = marshal.loads(tables[number])
     length = nodes.pop()
     for index in range(len(nodes) - 1, -1, -1):
         row = nodes[index]
         if row is None:
             continue
-        _, kind, _, child_fields, name_lists = _BY_NUMBER[row.pop()]
+        _, kind, _, child_fields = _BY_NUMBER[row.pop()]
         for field in child_fields:
             child = row[field]
-            if type(child) is list:
+            if type(child) is tuple:
                 row[field] = tuple(nodes[child[0] : child[1]])
             elif child is not None:
                 row[field] = nodes[child]
-        for field in name_lists:
-            row[field] = tuple(row[field])
         if kind is ir.FunctionDef:
-            row[-1] = partial(_block, lines, row[-1])
-        elif kind is ir.Constant and type(row[-1]) is list:
-            row[-1] = ...
+            row[-1] = partial(_block, tables, row[-1])
         nodes[index] = kind(*row)
     return tuple(nodes[:length])

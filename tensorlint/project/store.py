@@ -20,7 +20,7 @@ from tensorlint.project.files import (
     digest,
 )
 
-_FOLDER = "ir-1"  # the number is the format's version
+_FOLDER = "ir-1"  # the layout's version; an entry's name covers the code that encoded it
 _MAX_CHARACTERS_IN_MEMORY = 32_000_000  # their IR takes about 14 bytes each
 _MAX_BYTES_ON_DISK = 500_000_000
 _DAY = 24 * 60 * 60
@@ -91,7 +91,7 @@ class _Disk:
             if checksum != _checksum(name, data):
                 return None
             body = codec.decode(data)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError):
             return None
         with suppress(OSError):
             os.utime(path)  # still in use

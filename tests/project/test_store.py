@@ -13,7 +13,7 @@ from tensorlint.syntax import parse as parser
 from tensorlint.syntax.parse import parse
 from tests.syntax.programs import program
 
-TEXT = "def f(a):\n    return a + 12345\n"
+TEXT = "def f(a):\n    return a + amount\n"
 
 
 def contents(body):
@@ -93,7 +93,7 @@ def test_an_error_is_raised_each_time_but_found_once(parsed):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda _: b"", lambda data: data[:-5], lambda data: data.replace(b"12345", b"54321")],
+    [lambda _: b"", lambda data: data[:-5], lambda data: data.replace(b"amount", b"number")],
 )
 def test_damage_is_a_miss_and_is_mended(tmp_path, parsed, damage):
     expected = contents(IRStore(tmp_path).source("a.py", TEXT).body)
