@@ -14,7 +14,7 @@ import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType, TracebackType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
 from runtime_guard._core import sites
@@ -121,7 +121,11 @@ def _run_file(path: str, content: bytes, main: ModuleType) -> None:
     machinery = importlib.machinery
     loader = machinery.SourcelessFileLoader if compiled else machinery.SourceFileLoader
     vars(main).update(__file__=path, __cached__=None, __loader__=loader("__main__", path))
-    exec(compiled or compile(content, path, "exec", dont_inherit=True), vars(main))
+    exec(compiled or compile_script(path, content), vars(main))
+
+
+def compile_script(path: str, content: bytes) -> CodeType:
+    return compile(content, path, "exec", dont_inherit=True)
 
 
 def _put_first_on_path(folder: str, *, always: bool = False) -> None:

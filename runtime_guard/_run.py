@@ -19,9 +19,11 @@ from runtime_guard._hooks.wrapping import after_import, wrap
 from runtime_guard._rehearsal.plan import Plan
 from runtime_guard._report.log import Log
 from runtime_guard._report.ranks import Ranks
+from tensorlint.diagnostics import UsageError
 
 if TYPE_CHECKING:
     from runtime_guard._hooks.scopes import Scope
+    from runtime_guard._recording.recorder import Recorder
     from runtime_guard._report.precision import PrecisionReport
 
 _STARTS_PYTHON = re.compile(r"(python[\d.]*|torchrun|accelerate|deepspeed)(\.exe)?")
@@ -36,7 +38,9 @@ class Run:
         ranks: Ranks | None,
         wants_precision: bool,
         rehearsal: Plan | None,
+        recorder: Recorder | None,
     ) -> None:
+        self._recorder = recorder
         self._rehearsal = rehearsal
         self._options = options
         self._log = log
@@ -56,6 +60,8 @@ class Run:
                 after_import(undo, "torch", self._start)
             except SystemExit:
                 return self._finish(UNCHECKED)
+            if self._recorder is not None:
+                self._recorder.start(program.arguments)
             ending = program.run()
             if self._scope is not None and self._rehearsal is not None:
                 ending = self._conclude_rehearsal(ending)
@@ -121,6 +127,11 @@ class Run:
     def _finish(self, status: int) -> int:
         log, ranks = self._log, self._ranks
         self._stop_watching()
+        if self._recorder is not None:
+            try:
+                log.notices.update(self._recorder.finish())
+            except UsageError as error:
+                log.fail(f"nothing was recorded: {error}")
         is_saved = log.save()
         if self._precision is not None and os.environ.get("RANK", "0") == "0":
             self._precision.show()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import Any, NoReturn
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from runtime_guard._core.errors import UNCHECKED
 from runtime_guard._core.options import Options
@@ -15,6 +16,9 @@ from runtime_guard._report.log import Log, Reporting, say
 from runtime_guard._report.ranks import Ranks
 from tensorlint.diagnostics import UsageError
 from tensorlint.output import FORMATS
+
+if TYPE_CHECKING:
+    from runtime_guard._recording.recorder import Recorder
 
 __all__ = ["main"]
 
@@ -34,8 +38,8 @@ def main(argv: list[str]) -> int:
         return UNCHECKED
     except SystemExit:  # after --help
         return 0
-    if plan is None:
-        return _run(arguments, program, None)
+    if plan is None or not plan.simulates:
+        return _run(arguments, program, plan)
     from runtime_guard._rehearsal import environment, supervisor
 
     environment.prepare(plan.scratch)
@@ -46,13 +50,14 @@ def _run(arguments: argparse.Namespace, program: Program, plan: Plan | None) -> 
     try:
         options = _options(arguments)
         ranks = Ranks.join()
+        recorder = _recorder(program) if arguments.record else None
         log = _log(arguments, os.getcwd() if arguments.module else program.target, ranks)
     except (UsageError, ImportError) as error:
         say(f"error: {error}")
         return UNCHECKED
     from runtime_guard._run import Run  # wrapt takes 50 ms, most of it for what torch imports too
 
-    return Run(options, log, ranks, arguments.precision_report, plan).execute(program)
+    return Run(options, log, ranks, arguments.precision_report, plan, recorder).execute(program)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -78,10 +83,16 @@ def _parser() -> _Parser:
     add("--every", type=int, metavar="N", help="read values on one optimizer step in N")
     add("--no-index-wait", action="store_true", help="do not wait for a GPU to check indices")
     add("--precision-report", action="store_true", help="show which modules fit 16 and 8 bits")
+    add("--record", action="store_true", help="store what the data is, for the linter to use")
     add("--rehearse", action="store_true", help="simulate CUDA, and list what it would refuse")
     add("--gpus", type=int, metavar="N", help="how many GPUs to simulate; default: one a rank")
-    add("--steps", type=int, metavar="N", help="end a rehearsal after N training steps")
-    add("--time-limit", type=float, metavar="SECONDS", help="or by then; default: 600 with --steps")
+    add("--steps", type=int, metavar="N", help="end the run after N training steps")
+    add(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="end a rehearsal by then (600 with --steps)",
+    )
     add("--output-format", choices=FORMATS, default="full", help="how findings go to stderr")
     add("--select", **_LIST, metavar="RULES", help="report only these codes, prefixes or names")
     add("--extend-select", **_LIST, metavar="RULES", help="report these too")
@@ -103,15 +114,24 @@ def _program(arguments: argparse.Namespace) -> Program:
 def _plan(arguments: argparse.Namespace) -> Plan | None:
     limits = {name: getattr(arguments, name) for name in ("gpus", "steps", "time_limit")}
     if not arguments.rehearse:
-        if given := [name for name, value in limits.items() if value is not None]:
+        if given := [name for name in ("gpus", "time_limit") if limits[name] is not None]:
             raise UsageError(f"--{given[0].replace('_', '-')} goes with --rehearse")
-        return None
-    if not hasattr(os, "fork"):
+        if arguments.steps is None:
+            return None
+    elif not hasattr(os, "fork"):
         raise UsageError("--rehearse needs Linux or macOS; on Windows, run it in WSL")
     try:
-        return Plan.checked(**limits)
+        plan = Plan.checked(**limits)
     except ValueError as error:
         raise UsageError(f"--{error}") from None
+    return plan if arguments.rehearse else replace(plan, simulates=False, time_limit=None)
+
+
+def _recorder(program: Program) -> Recorder:
+    from runtime_guard._recording.recorder import Recorder
+
+    is_file = not program.is_module and os.path.isfile(program.target)
+    return Recorder(os.path.dirname(os.path.abspath(program.target)) if is_file else os.getcwd())
 
 
 def _options(arguments: argparse.Namespace) -> Options:

@@ -17,6 +17,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="as --tensor-guard, with CUDA simulated on the CPU so that GPU tests run",
     )
+    group.addoption(
+        "--tensor-record",
+        action="store_true",
+        help="store what the tests' data is in .tensorlint-facts.json, for the linter to use",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)  # a conftest.py may ask for CUDA as it is imported
@@ -25,9 +30,20 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         from runtime_guard._pytest_guard import rehearse
 
         rehearse()
+    if early_config.known_args_namespace.tensor_record:
+        _record(early_config)
+
+
+def _record(config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin("tensor-record-active"):
+        from runtime_guard._recording.testing import RecordedTests
+
+        config.pluginmanager.register(RecordedTests(config), "tensor-record-active")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("--tensor-record"):
+        _record(config)
     is_rehearsal = config.getoption("--tensor-rehearse")
     if is_rehearsal or config.getoption("--tensor-guard"):
         from runtime_guard._pytest_guard import GuardedTests, rehearse

@@ -149,6 +149,22 @@ _ABOUT_DATA = Convention(  # of a file, or its folder
     "augmentations preprocess preprocessing processing collate collator convert sampler samplers"
 )
 
+# What a recorded run may keep.
+
+OPTIONS = Convention("args opt opts options conf config cfg hparams hp hps flags", "last")
+LENGTH = Convention(  # of a batch, a sequence or a picture's side, which other runs may change
+    "batch_size batchsize bs bsz b t seq_len seqlen seq_length sequence_length len length maxlen "
+    "window window_size block_size context context_size ctx bptt horizon lookback timesteps "
+    "time_steps n_steps num_steps frames tokens points npoint num_point chunk_size patch_size "
+    "img_size image_size crop_size resolution",
+    "last",
+)
+MODEL_INPUT = Convention(  # keys that libraries pass to each other with `**`
+    "input_ids attention_mask token_type_ids position_ids labels pixel_values input_values "
+    "input_features logits loss last_hidden_state pooler_output hidden_states",
+    "last",
+)
+
 # What a function does.
 
 ONLY_LOOKS = Convention(  # it changes nothing that it is given

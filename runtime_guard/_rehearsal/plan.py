@@ -1,4 +1,4 @@
-"""What the user asked of a rehearsal. It needs no torch."""
+"""What the user asked of a rehearsal, or of a real run of a few steps. It needs no torch."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ class Plan:
     gpus: int = 1
     steps: int | None = None
     time_limit: float | None = None
+    simulates: bool = True
     scratch: str = field(default_factory=lambda: _scratch_folder())
     started: float = field(default_factory=time.time)
 

@@ -42,6 +42,19 @@ Call = Callable[..., Any]
 def install(plan: Plan, *, is_main: bool = True) -> None:
     if placement.simulated is not None:
         return
+    prepare = multiprocessing.spawn.get_preparation_data
+    # First, so that it is unpickled before the child imports the script.
+    vars(multiprocessing.spawn)["get_preparation_data"] = lambda name: {
+        "tensorlint_rehearsal": _Handover(plan),
+        **prepare(name),
+    }
+    if plan.simulates:
+        _simulate(plan)
+    steps.install(plan, is_main=is_main)
+    Shadows(plan.scratch, plan.started).install()
+
+
+def _simulate(plan: Plan) -> None:
     if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         raise RuntimeError("a real GPU is already in use in this process")
     machine.install(plan.gpus)
@@ -49,28 +62,21 @@ def install(plan: Plan, *, is_main: bool = True) -> None:
         part.install()
     for part in (scripted, unsimulated, autocast, surface):
         part.install()
-    steps.install(plan, is_main=is_main)
-    Shadows(plan.scratch, plan.started).install()
     placement.simulated = _simulated_device
     wrapt.wrap_function_wrapper(threading.Thread, "_bootstrap_inner", _run_thread)
-    prepare = multiprocessing.spawn.get_preparation_data
-    # First, so that it is unpickled before the child imports the script.
-    vars(multiprocessing.spawn)["get_preparation_data"] = lambda name: {
-        "tensorlint_rehearsal": _Handover(plan),
-        **prepare(name),
-    }
     _enter_thread()
 
 
 def conclude(ending: BaseException | None) -> str | None:
     """Leave the summary's remarks. Gives the reason if the script ended for want of a real card."""
-    if not machine.machine.was_used:
+    simulates = steps.progress.plan.simulates
+    if simulates and not machine.machine.was_used:
         faults.note("the main process put nothing on a GPU, so none of CUDA's rules applied to it")
     if ending is not None and not isinstance(ending, SystemExit):
         faults.note("the script ended early, and what follows was not reached")
-    for remark in (*steps.conclude(), *UNSEEN):
+    for remark in (*steps.conclude(), *(UNSEEN if simulates else ())):
         faults.note(remark)
-    return None if ending is None else unsimulated.diagnose(ending)
+    return unsimulated.diagnose(ending) if simulates and ending is not None else None
 
 
 def _simulated_device(tensor: torch.Tensor) -> torch.device:

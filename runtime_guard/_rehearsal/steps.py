@@ -1,4 +1,4 @@
-"""Ending a rehearsal after so many steps or seconds, and showing how far it has come."""
+"""Ending a run after so many steps or seconds, and showing how far it has come."""
 
 from __future__ import annotations
 
@@ -53,11 +53,13 @@ def install(plan: Plan, *, is_main: bool) -> None:
     progress.plan = plan
     wrapt.wrap_function_wrapper(torch.optim.Optimizer, "__init__", _note_optimizer)
     register_optimizer_step_pre_hook(_before_step)
+    if not plan.simulates:  # a rehearsal has its own hook on the engine
+        wrapt.wrap_function_wrapper(torch.autograd, "_engine_run_backward", _count_pass)
     if plan.time_limit and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGALRM, _time_is_up)
         left = max(plan.time_limit - _elapsed(), 0.01)
         signal.setitimer(signal.ITIMER_REAL, left, _GRACE)
-    is_watched = sys.stderr is not None and sys.stderr.isatty()
+    is_watched = plan.simulates and sys.stderr is not None and sys.stderr.isatty()
     if is_main and is_watched and os.environ.get("LOCAL_RANK", "0") == "0":
         threading.Thread(target=_show_progress, name="tensorlint progress", daemon=True).start()
 
@@ -69,6 +71,12 @@ def before_backward() -> None:
         if progress.passes >= wanted * (_MOST_ACCUMULATED if progress.steps else 1):
             _stop(f"after {_counted(progress.passes, 'backward pass', 'es')}")
     progress.passes += 1
+
+
+def _count_pass(run: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
+    if kwargs.get("accumulate_grad") and torch._C._current_graph_task_id() == -1:
+        before_backward()
+    return run(*args, **kwargs)
 
 
 def stop_for_time() -> None:
@@ -120,7 +128,8 @@ def _stop_after_steps() -> NoReturn:
 def _stop(when: str) -> NoReturn:
     if not progress.has_stopped:
         progress.has_stopped = True
-        faults.note(f"the rehearsal stopped {when}, at {_here()}; what follows was not reached")
+        run = "rehearsal" if progress.plan.simulates else "run"
+        faults.note(f"the {run} stopped {when}, at {_here()}; what follows was not reached")
     raise Finished(0)
 
 

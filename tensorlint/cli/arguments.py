@@ -19,6 +19,7 @@ other commands:
   tensorlint run SCRIPT ...     run a script under the runtime guard
 
 exit status: 0 clean, 1 findings, 2 wrong usage or an internal error"""
+_NO_RECORDED = "ignore the facts that `tensorlint run --record` has stored"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,6 +37,7 @@ def parse_reveal(argv: list[str]) -> argparse.Namespace:
     description = "Show the source with the inferred facts beside each assignment."
     parser = _Parser("tensorlint reveal", description=description)
     parser.add_argument("file", metavar="FILE", help="a script or a notebook")
+    parser.add_argument("--no-recorded", action="store_true", help=_NO_RECORDED)
     add = parser.add_argument_group("one model or function at a given input").add_argument
     add(
         "--input",
@@ -112,6 +114,7 @@ def _check_parser() -> _Parser:
     ):
         add(flag, type=_patterns, action="extend", metavar="GLOBS", help=purpose)
     add("--force-exclude", action="store_true", help="apply exclusions to paths given by name")
+    add("--no-recorded", action="store_true", help=_NO_RECORDED)
     add("--stdin-filename", metavar="NAME", help="the path that standard input stands for")
 
     add = parser.add_argument_group("fixes").add_argument

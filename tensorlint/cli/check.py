@@ -80,7 +80,7 @@ def _plan(options: Namespace, piped: bytes | None) -> list[Task]:
         files = {} if options.force_exclude and settings.excludes(path) else {path: settings}
     if not files:
         first = os.path.abspath(options.paths[0])
-        options_for(settings_with_flags(first), first)  # a wrong selector is still an error
+        options_for(settings_with_flags(first), first, recorded=False)  # refuses a wrong selector
         if not options.force_exclude:
             console.warn("no Python files or notebooks found")
 
@@ -90,7 +90,7 @@ def _plan(options: Namespace, piped: bytes | None) -> list[Task]:
     return [
         Task(
             path,
-            options_for(settings, path),
+            options_for(settings, path, recorded=not options.no_recorded),
             cache_folder=None if options.no_cache else Path(settings.root, cache.FOLDER),
             data=piped,
             accepted=accepted,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from tensorlint.cli import console
 from tensorlint.diagnostics import UnreadableError, UsageError
+from tensorlint.engine.check import record_for
 from tensorlint.engine.document import Document, load, read_bytes
 from tensorlint.engine.results import Options
 from tensorlint.engine.running import unreadable
@@ -34,7 +35,8 @@ def reveal_file(options: argparse.Namespace) -> int:
     document = None
     try:
         document = load(path, read_bytes(path))
-        revealed = reveal(document, Project(IRStore(None)), request)
+        record = "" if options.no_recorded else record_for(path)
+        revealed = reveal(document, Project(IRStore(None), record=record), request)
         errors = revealed.broken_cells
         notes = [(hint.span.line, f"{hint.name}: {hint.note}") for hint in revealed.hints]
         notes += revealed.failures

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from tensorlint.diagnostics import Finding, TrailStep
+from tensorlint.diagnostics import Finding, TrailStep, UsageError
 from tensorlint.engine import unused
 from tensorlint.engine.document import Document
 from tensorlint.engine.gathering import Gathering, distinct
@@ -16,6 +17,7 @@ from tensorlint.engine.results import Options as Options
 from tensorlint.engine.torch_version import installed_torch_version
 from tensorlint.engine.workspace import Workspace
 from tensorlint.project.files import canonical
+from tensorlint.recorded.format import read, record_near
 from tensorlint.rules.catalogue import all_rules
 from tensorlint.rules.meta.unused_suppression import RULE as UNUSED
 from tensorlint.settings import Settings
@@ -32,9 +34,21 @@ class Checked(NamedTuple):
     failures: list[tuple[str, Exception]]  # callers that could not be run, through our own fault
 
 
-def options_for(settings: Settings, path: str) -> Options:
+def options_for(settings: Settings, path: str, *, recorded: bool = True) -> Options:
     codes = settings.enabled_codes(all_rules(), path)
-    return Options(codes, settings.torch_version or installed_torch_version())
+    version = settings.torch_version or installed_torch_version()
+    return Options(codes, version, record=record_for(path) if recorded else "")
+
+
+def record_for(path: str) -> str:
+    """Raises `UsageError` for one that cannot be used: checking without it could pass wrongly."""
+    record = record_near(os.path.dirname(canonical(path)))
+    try:
+        if record:
+            read(record)
+    except UsageError as error:
+        raise UsageError(f"{error}; `tensorlint --no-recorded` goes on without it") from None
+    return record
 
 
 def check_file(document: Document, options: Options, workspace: Workspace) -> Checked:

@@ -104,7 +104,7 @@ def _fact(facet: _Facet, shown: Tensor, seen: list[Tensor]) -> Fact:
     sample = next((each for each in seen if facet.text(each) is not None), shown)
     grounds = list(facet.evidence(shown))
     steps = facet.trail(sample)
-    steps += (Step(why.site, f"assumes that {why.claim}") for why in grounds if why.site)
+    steps += (Step(why.site, why.statement) for why in grounds if why.site)
     return Fact(facet.name, text, bool(grounds), steps_of(steps))
 
 

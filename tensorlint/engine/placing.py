@@ -36,7 +36,7 @@ def finding_at(place: Site, rule: Rule, report: Report, calls: list[Site]) -> Fi
     trail += report.trail
     if not is_at_op:
         trail.append(Step(report.site, "the fault is here"))
-    trail += (Step(why.site, f"assumes that {why.claim}") for why in grounds if why.site)
+    trail += (Step(why.site, why.statement) for why in grounds if why.site)
     return Finding(
         rule.code,
         rule.name,

@@ -14,6 +14,7 @@ class Options(NamedTuple):
     codes: frozenset[str]
     torch_version: tuple[int, int] | None
     honour_noqa: bool = True
+    record: str = ""  # the path of the recorded facts, if there are any and they are wanted
 
 
 class Premise(NamedTuple):

@@ -92,8 +92,9 @@ class Workspace:
             self._texts[path] = _read(path).text
         return self._texts[path]
 
-    def project(self) -> Project:
-        return Project(self.store, {path: each.text for path, each in self._unsaved.items()})
+    def project(self, record: str = "") -> Project:
+        unsaved = {path: each.text for path, each in self._unsaved.items()}
+        return Project(self.store, unsaved, record)
 
     def importers(self, path: str) -> Importers:
         """The index of the project that a file belongs to."""
@@ -143,7 +144,7 @@ class Workspace:
         elif self.only_cached:
             raise NotCachedError
         else:
-            project = self.project()
+            project = self.project(options.record)
             with deep_recursion():
                 plain = Document(path, document.text, document.cell_starts)
                 result = analysis.compute(plain, project, options)

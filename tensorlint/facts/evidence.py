@@ -26,6 +26,7 @@ class Basis(enum.Enum):
     DEFAULT = "default"  # an option is left at its default
     CONFIGURATION = "configuration"  # an option has the value that a configuration file gives
     STUB = "stub"  # a function returns what the user's `.pyi` file says
+    RECORDED = "recorded"  # a value is what it was in a recorded run
     NAME = "name"  # a conventional name
     USUAL_CASE = "usual-case"  # a library call does what it does for nearly all arguments
     SIZES = "unrelated-sizes"  # sizes that are not known differ from each other, and from 1
@@ -37,6 +38,10 @@ class Evidence(NamedTuple):
     basis: Basis
     claim: str  # completes "assumes that ..."
     site: Site | None = None
+
+    @property
+    def statement(self) -> str:
+        return f"{'recorded:' if self.basis is Basis.RECORDED else 'assumes that'} {self.claim}"
 
     def at(self, site: Site) -> Evidence:
         return self if self.site is not None else Evidence(self.basis, self.claim, site)

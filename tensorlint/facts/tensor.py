@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import Device
 from tensorlint.facts.dtypes import DType
-from tensorlint.facts.evidence import PROVED, Assumptions, Evidence
+from tensorlint.facts.evidence import PROVED, Assumptions, Basis, Evidence
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, Strides
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.values import Presumed, Unknown, Value
@@ -118,7 +118,13 @@ class Tensor(Value):
     @property
     def is_torch(self) -> bool:
         """Whether it is a torch tensor for certain."""
-        return self.kind is Kind.TORCH and not self.assumed & Assumed.KIND
+        return self.kind is Kind.TORCH and not self.is_in_doubt
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it may be a record or a module after all. A recorded run has seen what it is."""
+        why = (self.assumed & Assumed.KIND).first
+        return why is not None and why.basis is not Basis.RECORDED
 
     def as_size(self) -> Size:
         if self._as_size is None:

@@ -26,6 +26,10 @@ class Interpreter(State):
         self.importer = self.files = Importer(self, project)
         self.stubs = Stubs(project)
         self.summaries = [self.stubs, *CONTRACTS]
+        if project.record:
+            from tensorlint.interpreter.recorded import Recorded
+
+            self.record = Recorded(project)
 
     def evaluate(self, node: ir.Expr) -> Value:
         self.budget.steps += 1

@@ -42,7 +42,18 @@ class Imports(Protocol):
     def global_name(self, scope: Scope, name: str) -> Value: ...
 
 
+class Record(Protocol):
+    def fill(
+        self, vm: Machine, value: Value, site: Site, given: Arguments | None = None
+    ) -> Value: ...
+
+    def fill_arguments(
+        self, vm: Machine, function: Function, variables: dict[str, Value], call: Site | None
+    ) -> None: ...
+
+
 class State(Machine):
+    record: Record | None = None
     importer: Imports
     stubs: Summaries
     is_for_hints = False

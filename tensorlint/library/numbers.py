@@ -16,7 +16,7 @@ from tensorlint.facts.lineage import PYTHON, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.options import absent_of, option_evidence, usual
 from tensorlint.facts.sizes import Size
-from tensorlint.facts.tensor import Assumed, Kind, Tensor
+from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
     Const,
     Dict,
@@ -185,7 +185,7 @@ def is_none(value: Value) -> bool | None:
     if isinstance(value, Const):
         return value.value is None
     if isinstance(value, Tensor):
-        is_in_doubt = value.kind is Kind.MAYBE or value.assumed & Assumed.KIND
+        is_in_doubt = value.kind is Kind.MAYBE or value.is_in_doubt
         # Whatever has a `float` or a `to`, it does not give None.
         is_computed = value.origin is not None and value.origin.op == CAST
         return False if is_computed or not is_in_doubt else None

@@ -21,8 +21,11 @@ _STANDARD_INPUT = ("", "-", "stdin", "<stdin>")
 class Project:
     """The modules that one checked file reaches. Those it finds have absolute paths."""
 
-    def __init__(self, store: IRStore, unsaved: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, store: IRStore, unsaved: Mapping[str, str] | None = None, record: str = ""
+    ) -> None:
         self.store = store
+        self.record = record  # the path of the recorded facts that apply, if any
         self._lookups = Lookups(unsaved)
         self.dependencies = self._lookups.answers
         self._sources: dict[str, Source | None] = {}

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from tensorlint.diagnostics import Finding, Span, UnreadableError
-from tensorlint.engine.check import Checked, Options, check_file, options_for
+from tensorlint.engine.check import Checked, Options, check_file, options_for, record_for
 from tensorlint.engine.document import Document
 from tensorlint.engine.hints import Revealed, reveal
 from tensorlint.engine.task import describe_failure
@@ -126,7 +126,7 @@ def _write_pages(codes: set[str], folder: Path) -> None:
 
 def _reveal(typed: Typed, view: View) -> Revealed | None:
     try:
-        return reveal(typed.mended, view.workspace.project())
+        return reveal(typed.mended, view.workspace.project(record_for(typed.mended.path)))
     except UnreadableError:
         return None
 

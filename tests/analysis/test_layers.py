@@ -13,9 +13,10 @@ ALLOWED = {
     "events": {*BASE, "facts"},
     "syntax": BASE,
     "project": {*BASE, "syntax", "__version__"},
+    "recorded": {*BASE, "project"},
     "ops": {*BASE, "facts"},
     "library": {*BASE, "facts", "events", "ops"},
-    "interpreter": {*BASE, "facts", "events", "ops", "library", "project"},
+    "interpreter": {*BASE, "facts", "events", "ops", "library", "project", "recorded"},
     "rules": {*BASE, "facts", "events"},
 }
 # A value has an origin, whose inputs are values. An unknown may be a tensor, whose device and

@@ -62,6 +62,8 @@ def _run_clause(vm: State, node: ir.Comprehension, index: int, collected: _Colle
         vm.context = context._replace(
             loops=(*context.loops, Pass(site, iterable, None, is_unrolled))
         )
+        if vm.record is not None and not is_unrolled:
+            item = vm.record.fill(vm, item, vm.site(clause))
         assign(vm, clause.target, current(item))
         _filter(vm, node, index, clause.conditions, collected)
     vm.context = context

@@ -72,18 +72,24 @@ def _constant(vm: State, node: ir.Constant) -> Value:
 
 
 def _attribute(vm: State, node: ir.Attribute) -> Value:
-    value = attributes.read(vm, vm.evaluate(node.value), node.attr, vm.site(node))
+    site = vm.site(node)
+    value = attributes.read(vm, vm.evaluate(node.value), node.attr, site)
+    if vm.record is not None:
+        value = vm.record.fill(vm, value, site)
     return narrowed(vm, value) if value.alternatives else value
 
 
 def _call(vm: State, node: ir.Call) -> Value:
-    func = node.func
+    func, site = node.func, vm.site(node)
     if type(func) is ir.Attribute:
         receiver = vm.evaluate(func.value)
         arguments = _arguments(vm, node)
-        return methods.call_method(vm, current(receiver), func.attr, arguments, vm.site(node))
-    callee = vm.evaluate(func)
-    return calls.call(vm, callee, _arguments(vm, node), vm.site(node))
+        value = methods.call_method(vm, current(receiver), func.attr, arguments, site)
+    else:
+        callee = vm.evaluate(func)
+        arguments = _arguments(vm, node)
+        value = calls.call(vm, callee, arguments, site)
+    return value if vm.record is None else vm.record.fill(vm, value, site, arguments)
 
 
 def _arguments(vm: State, node: ir.Call) -> Arguments:
@@ -161,8 +167,9 @@ def _dict(vm: State, node: ir.DictDisplay) -> Value:
 
 def _subscript(vm: State, node: ir.Subscript) -> Value:
     value = vm.evaluate(node.value)
-    index = vm.evaluate(node.index)
-    return items.read(vm, current(value), index, vm.site(node))
+    index, site = vm.evaluate(node.index), vm.site(node)
+    item = items.read(vm, current(value), index, site)
+    return item if vm.record is None else vm.record.fill(vm, item, site)
 
 
 def _slice(vm: State, node: ir.Slice) -> Value:

@@ -211,6 +211,8 @@ def _for(vm: State, node: ir.For) -> bool:
     if source.items is not None and loops.should_unroll(vm, source, site):
         return loops.unroll(vm, source.items, body, iterable, site, orelse)
     element = containers.any_item(source)
+    if vm.record is not None:
+        element = vm.record.fill(vm, element, site)
     # A body that always leaves may still never run.
     return loops.settle(vm, lambda: body(current(element)), iterable, site, orelse) or True
 

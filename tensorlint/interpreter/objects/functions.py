@@ -115,6 +115,8 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
     for switch in function.switches:
         vm.modes = vm.modes._replace(**switch.changes)
     vm.reached.add(node)
+    if vm.record is not None:
+        vm.record.fill_arguments(vm, function, variables, site)
     beliefs.enter(vm, function, variables)
     vm.budget.active.append(node)
     if vm.execute(node.body):

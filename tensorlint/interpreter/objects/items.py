@@ -120,7 +120,7 @@ def _tensor_item(vm: State, tensor: Tensor, index: Value, site: Site) -> Value:
     name = f"{kind.value}.__getitem__"
     tentative = tensor.kind is Kind.MAYBE
     item = run_tabled(vm, name, Arguments((tensor, index)), site, tentative=tentative)
-    if isinstance(item, Tensor) and tensor.assumed & Assumed.KIND and not _is_array_index(index):
+    if isinstance(item, Tensor) and tensor.is_in_doubt and not _is_array_index(index):
         item.assumed |= tensor.assumed & Assumed.KIND
         if is_bare_argument(tensor) and not isinstance(index, SliceValue):
             item.shape = shapes.unknown()  # it may be a list of tensors of many sizes

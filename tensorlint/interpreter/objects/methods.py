@@ -134,14 +134,10 @@ def _array_method(
     vm: State, receiver: Tensor | Unknown, name: str, arguments: Arguments, site: Site
 ) -> Value | None:
     if isinstance(receiver, Tensor) and receiver.kind is not Kind.MAYBE:
-        if receiver.assumed & Assumed.KIND and name in _CONTAINER:
+        if name in _CONTAINER and receiver.is_in_doubt:
             return None
         result = _run(vm, receiver, name, arguments, site)
-        return (
-            _still_in_doubt(result)
-            if receiver.assumed & Assumed.KIND and name in _MOVES
-            else result
-        )
+        return _still_in_doubt(result) if name in _MOVES and receiver.is_in_doubt else result
     if isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN:
         return None
     if name in _ARRAY_ONLY:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from tensorlint.events import Failed
 from tensorlint.facts import shapes, sizes
@@ -15,7 +16,18 @@ from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import FALSE, NONE, Const, Dict, Scalar, Seq, Unknown, Value, tuple_of
+from tensorlint.facts.values import (
+    FALSE,
+    NONE,
+    Const,
+    Dict,
+    Scalar,
+    Seq,
+    Unknown,
+    Value,
+    current,
+    tuple_of,
+)
 from tensorlint.library import modules, weights
 from tensorlint.library.classes import TRANSFORMER
 from tensorlint.library.frameworks import _placement, tokenizers
@@ -138,11 +150,23 @@ def _is_per_token(architecture: Value) -> bool:
     return str(getattr(architecture, "value", "")).endswith(_PER_TOKEN)
 
 
+def is_output(tensor: Tensor) -> bool:
+    return tensor.origin is not None and _ARCHITECTURE in tensor.origin.arguments
+
+
+def note_fields(output: Tensor, fields: Mapping[str, Value]) -> None:
+    if output.origin is not None:
+        known = {f"<.{name}>": field for name, field in fields.items()}
+        output.origin.arguments = {**output.origin.arguments, **known}
+
+
 def output_field(output: Tensor, name: str) -> Value | None:
     """A field of what was taken for a model's output; None if no output has such a field."""
+    facts = output.origin.arguments if output.origin is not None else {}
+    if (noted := facts.get(f"<.{name}>")) is not None:
+        return current(noted)
     if name not in _ACTIVATIONS and name not in _LAYERS and name != "loss":
         return None
-    facts = output.origin.arguments if output.origin is not None else {}
     is_known = _ARCHITECTURE in facts
     if not is_known and name in _LAYERS:
         return None
