@@ -77,6 +77,9 @@ class Context(NamedTuple):
     def within(self, branch: Branch) -> Context:
         return tuple.__new__(Context, (branch, *self[1:]))
 
+    def running(self, function: Function) -> Context:
+        return tuple.__new__(Context, (*self[:2], function, *self[3:]))
+
     @property
     def is_provisional(self) -> bool:
         """Under a condition in a first pass: the arm may not be taken with these facts."""

@@ -44,6 +44,8 @@ def cases_of(
     value: Value, ask: Callable[[Value], bool | None]
 ) -> tuple[tuple[Condition, bool], ...]:
     """The answer to a question on each path whose alternative gives one."""
+    if not value.alternatives:
+        return ()
     answers = ((condition, ask(alternative)) for condition, alternative in value.alternatives)
     return tuple((condition, answer) for condition, answer in answers if answer is not None)
 
@@ -61,7 +63,7 @@ def keep(general: Value, candidates: Sequence[Alternative]) -> None:
                 kept.append((condition, _in_sizes_of(general, value)))
         elif isinstance(value, Tensor):
             kept.append((condition, value.but(alternatives=()) if value.alternatives else value))
-        elif isinstance(value, Const) or not isinstance(value, Unknown | Scalar):
+        elif isinstance(value, Const) or not isinstance(value, (Unknown, Scalar)):
             kept.append((condition, value))
     general.alternatives = tuple(kept)
 

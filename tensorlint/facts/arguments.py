@@ -17,7 +17,7 @@ class Arguments(NamedTuple):
     spread: Value | None = None  # ... and what stands for each of its values
 
     def with_first(self, receiver: Value) -> Arguments:
-        return Arguments((receiver, *self.positional), *self[1:])
+        return tuple.__new__(Arguments, ((receiver, *self.positional), *self[1:]))
 
     def get(self, index: int | None, name: str = "") -> Value | None:
         if index is not None and index < len(self.positional):
@@ -29,4 +29,4 @@ class Arguments(NamedTuple):
         return [*self.positional, *more, *self.keywords.values()]
 
     def without_first(self) -> Arguments:
-        return Arguments(self.positional[1:], *self[1:])
+        return tuple.__new__(Arguments, (self.positional[1:], *self[1:]))

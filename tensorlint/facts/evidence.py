@@ -75,7 +75,7 @@ class Assumptions:
         kept = self.facets & wanted
         if kept == self.facets or not kept:
             return self if kept else PROVED
-        return Assumptions(tuple((own & kept, why) for own, why in self._entries if own & kept))
+        return Assumptions(tuple([(own & kept, why) for own, why in self._entries if own & kept]))
 
     def __or__(self, other: Assumptions) -> Assumptions:
         if not other.facets & ~self.facets:

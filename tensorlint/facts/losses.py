@@ -30,7 +30,7 @@ def is_loss_function(function: Function) -> bool:
         return False
     if is_loss_class_call(function) or conventions.COMPUTES_LOSS.fits(node.name):
         return True
-    if not any(key in node.mentions for key in LOSS_KEYS) or node.name == "forward":
+    if set(node.mentions).isdisjoint(LOSS_KEYS) or node.name == "forward":
         return False
     last = node.body[-1]
     return isinstance(last, ir.Return) and any(

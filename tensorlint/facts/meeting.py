@@ -45,7 +45,7 @@ def _is_vague(value: Value) -> bool:
     """Knowing which of such values a path brings would decide no test and fail no op."""
     if isinstance(value, Const):
         return type(value.value) in (int, float)
-    return isinstance(value, Unknown | Scalar) and not value.alternatives
+    return isinstance(value, (Unknown, Scalar)) and not value.alternatives
 
 
 def _converted(sides: Sequence[Alternative]) -> Tensor | None:
@@ -69,15 +69,16 @@ def _is_made_optional(unknown: Unknown, sides: Sequence[Alternative]) -> bool:
 
 
 def _remember(joined: Value, sides: Sequence[Alternative], depth: int) -> None:
-    if any(joined is value for _, value in sides):
-        return
-    if isinstance(joined, Tensor | Unknown | Scalar | OneOf):
+    for _, value in sides:
+        if value is joined:
+            return
+    if isinstance(joined, (Tensor, Unknown, Scalar, OneOf)):
         earlier = conditions_of(value for _, value in sides) if isinstance(joined, Tensor) else []
         found = [each for condition in earlier for each in _given(condition, sides)]
         for condition, value in sides:
             found += _on_side(condition, value)
         keep(joined, list({predicates.key_of(each[0]): each for each in found}.values()))
-    if depth < _DEEPEST and isinstance(joined, Seq | Dict | OneOf):
+    if depth < _DEEPEST and isinstance(joined, (Seq, Dict, OneOf)):
         inside = [(condition, _parts(value)) for condition, value in sides]
         for key, part in _parts(joined).items():
             if sum(key in parts for _, parts in inside) > 1:

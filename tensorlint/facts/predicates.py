@@ -30,7 +30,7 @@ class Predicate(NamedTuple):
     cases: tuple[tuple[Condition, bool], ...] = ()  # its answer on paths that made the subject
 
     def expecting(self, outcome: bool) -> Predicate:
-        return self if outcome else Predicate(self.question, not self.answer, *self[2:])
+        return self if outcome else tuple.__new__(Predicate, (self[0], not self[1], *self[2:]))
 
 
 class Taken(NamedTuple):
@@ -66,7 +66,10 @@ def holds(predicate: Predicate, path: Path, *, by_cases: bool = True) -> bool | 
 
 
 def implies(path: Path, condition: Condition, *, by_cases: bool = True) -> bool:
-    return all(holds(taken.predicate, path, by_cases=by_cases) for taken in condition)
+    for taken in condition:  # noqa: SIM110  # twice as fast as `all`, at every join and op
+        if not holds(taken.predicate, path, by_cases=by_cases):
+            return False
+    return True
 
 
 def _deduced(predicate: Predicate, path: Path, by_cases: bool) -> bool | None:
@@ -79,9 +82,9 @@ def _deduced(predicate: Predicate, path: Path, by_cases: bool) -> bool | None:
             return answer
     subject, asks = predicate.question
     if asks is None or isinstance(asks, frozenset):
-        for other, taken in path.items():
-            if other.subject == subject and other.asks != asks:
-                found = _from_sibling(asks, other.asks, taken.predicate.answer)
+        for other in path:
+            if other[0] == subject and other.asks != asks:
+                found = _from_sibling(asks, other.asks, path[other].predicate.answer)
                 if found is not None:
                     return found
     return None
@@ -118,10 +121,12 @@ def extended(path: Path, taken: Taken) -> Path:
 
 def supposing(path: Path, condition: Condition) -> Path | None:
     """None if the two contradict each other."""
-    if any(holds(taken.predicate, path) is False for taken in condition):
-        return None
+    for taken in condition:
+        if holds(taken.predicate, path) is False:
+            return None
     both = {**as_path(condition), **path}
-    for predicate, *_ in both.values():
+    for taken in both.values():
+        predicate = taken.predicate
         if predicate.parts or predicate.cases:
             if _deduced(predicate, both, True) is (not predicate.answer):
                 return None
@@ -133,11 +138,11 @@ def as_path(condition: Iterable[Taken]) -> Path:
 
 
 def defied_by(condition: Iterable[Taken]) -> tuple[Evidence, ...]:
-    return tuple(taken.defies for taken in condition if taken.defies)
+    return tuple([taken.defies for taken in condition if taken.defies])
 
 
 def key_of(condition: Condition) -> Hashable:
-    return frozenset(taken.predicate[:2] for taken in condition)
+    return frozenset([taken.predicate[:2] for taken in condition])
 
 
 def parted(paths: Sequence[Path]) -> tuple[Path, list[Condition]]:
@@ -148,15 +153,17 @@ def parted(paths: Sequence[Path]) -> tuple[Path, list[Condition]]:
             shared = {
                 question: taken
                 for question, taken in shared.items()
-                if question in path and path[question].predicate.answer is taken.predicate.answer
+                if (other := path.get(question)) is taken
+                or (other is not None and other.predicate.answer is taken.predicate.answer)
             }
-    rests = [tuple(taken for q, taken in path.items() if q not in shared) for path in paths]
+    rests = [tuple([taken for q, taken in path.items() if q not in shared]) for path in paths]
     return shared, rests
 
 
 def parting_time(one: Condition, other: Condition) -> int | None:
     """When the path with the first condition left that with the second."""
-    return min((taken.time for taken in one if not any(taken is t for t in other)), default=None)
+    shared = set(map(id, other))
+    return min([taken.time for taken in one if id(taken) not in shared], default=None)
 
 
 def undecided_since(condition: Condition, path: Path) -> Condition:

@@ -12,6 +12,7 @@ from tensorlint.facts import notation
 Monomial = tuple[str, ...]
 
 _MOST_TERMS = 8
+_MOST_FACTORS = 16
 _LONGEST_ATOM = 80
 _SERIAL = re.compile(r"#\d+")
 _VERBATIM = "="
@@ -75,10 +76,13 @@ class Symbolic:
     def __mul__(self, other: Size) -> Size:
         if other == 1:
             return self
+        theirs = _terms(other)
+        if len(self.terms) == len(theirs) == 1:  # nearly always: strides are such products
+            ((left, a),), ((right, b),) = self.terms, theirs
+            if 0 < len(left + right) <= _MOST_FACTORS:
+                return Symbolic(((tuple(sorted(left + right)), a * b),))
         return _collect(
-            (tuple(sorted(left + right)), a * b)
-            for left, a in self.terms
-            for right, b in _terms(other)
+            (tuple(sorted(left + right)), a * b) for left, a in self.terms for right, b in theirs
         )
 
     __rmul__ = __mul__
@@ -244,12 +248,12 @@ def _collect(terms: Iterable[tuple[Monomial, int]]) -> Size:
     sums: dict[Monomial, int] = {}
     for monomial, factor in terms:
         sums[monomial] = sums.get(monomial, 0) + factor
-    kept = sorted(term for term in sums.items() if term[1])
+    kept = sorted([term for term in sums.items() if term[1]])
     if not kept:
         return 0
     if len(kept) == 1 and not kept[0][0]:
         return kept[0][1]
-    if len(kept) > _MOST_TERMS or any(len(monomial) > 2 * _MOST_TERMS for monomial, _ in kept):
+    if len(kept) > _MOST_TERMS or max([len(term[0]) for term in kept]) > _MOST_FACTORS:
         return fresh()
     return Symbolic(tuple(kept))
 

@@ -76,8 +76,7 @@ class Tensor(Value):
     def but(self, **facets: Any) -> Tensor:
         """A copy with some facets changed. It keeps the origin, and is not an alias."""
         copy = Tensor.__new__(Tensor)
-        copy.__dict__.update(self.__dict__, cell=None, _as_size=None, alternatives=(), members=())
-        copy.__dict__.update(facets)
+        copy.__dict__ = {**self.__dict__, **_NOT_COPIED, **facets}
         if self.alternatives and _GEOMETRY.isdisjoint(facets):
             copy.alternatives = tuple(
                 (condition, value.but(**facets))
@@ -105,7 +104,7 @@ class Tensor(Value):
 
     @property
     def has_assumed_shape(self) -> bool:
-        return bool(self.assumed & Assumed.SHAPE)
+        return bool(self.assumed.facets & Assumed.SHAPE)
 
     @property
     def shape_evidence(self) -> Evidence | None:
@@ -144,6 +143,7 @@ class Tensor(Value):
         return text + ", requires grad" * bool(self.grad)
 
 
+_NOT_COPIED = {"cell": None, "_as_size": None, "alternatives": (), "members": ()}
 # A change of any other facet holds on every path alike.
 _GEOMETRY = frozenset({"shape", "strides", "alternatives"})
 _KIND_NAMES = {Kind.NUMPY: "ndarray", Kind.PANDAS: "pandas", Kind.IMAGE: "image"}

@@ -45,8 +45,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     # Other methods work beside the weights too, unless they bring data in or take it out.
     is_inner = not node.name.startswith("__") and _HANDLES_HOST_DATA.isdisjoint(node.mentions)
     if instance is not None and instance.is_module and (takes_inputs or is_inner):
-        device = weights.any_parameter(instance).device
-        on_gpu = instance.is_generic or (device is not None and not device.is_cpu)
+        on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator
     anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)
     for index, parameter in enumerate(parameters):
         name, site = parameter.name, Site(function.scope.source, parameter, None)

@@ -240,7 +240,8 @@ def _run_entry(
     for wrapping in function.entry_switches:
         vm.modes = vm.modes._replace(**wrapping.changes)
     summary = entry_summary(vm, function, instance)
-    vm.modes = vm.modes._replace(**summary.modes)
+    if summary.modes:
+        vm.modes = vm.modes._replace(**summary.modes)
     vm.budget.start_entry(vm.allowances.get((instance and instance.cls) or function, LIBRARY))
     for known in suites.known_arguments(vm, function, instance):
         variables = unknown_arguments(vm, function, instance)

@@ -139,7 +139,7 @@ def _merged_cell(
     joined = meet([(conditions[at], paths[at].get(cell) or before) for at in having])
     if joined.cell not in (None, cell):
         return before
-    if joined.cell is None and not isinstance(joined, Tensor | Seq | Dict | Unknown):
+    if joined.cell is None and not isinstance(joined, (Tensor, Seq, Dict, Unknown)):
         joined = Unknown("paths disagree")
     joined.cell = cell
     return joined

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Callable
+from functools import lru_cache
 
 from tensorlint import ir
 from tensorlint.events import Context
@@ -58,9 +59,15 @@ def forced(value: Value) -> Value:
 
 
 def external(name: str) -> Value:
+    name, constant = _meaning(name)
+    return constant or External(name)
+
+
+@lru_cache(maxsize=4096)
+def _meaning(name: str) -> tuple[str, Value | None]:
     name = canonical(name)
     row = numbers.CONSTANTS.get(name) or tables.rows_of(name.partition(".")[0]).get(name)
-    return row if isinstance(row, Value) else External(name)
+    return name, row if isinstance(row, Value) else None
 
 
 class LazyScope(Scope):

@@ -91,7 +91,7 @@ class State(Machine):
 
     def note_assignment(self, target: ir.Expr, value: Value, holder: Value | None) -> None:
         if holder or value.origin or type(value) is Instance or self.all_assignments:
-            is_late = holder and not any(each.name == "__init__" for each in self.budget.active)
+            is_late = holder and "__init__" not in [each.name for each in self.budget.active]
             added = weights.trainable(value) if is_late else ()
             self.events.append(Assigned(self.site(target), self.context, value, holder, added))
 

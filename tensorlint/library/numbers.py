@@ -71,7 +71,7 @@ def arithmetic(op: str, left: Value, right: Value, site: Site) -> Value:
             constant = Const(folded, left.assumed or right.assumed)
             constant.likely = left.likely or right.likely
             return constant
-    if isinstance(left, Seq | ShapeValue) or isinstance(right, Seq | ShapeValue):
+    if isinstance(left, (Seq, ShapeValue)) or isinstance(right, (Seq, ShapeValue)):
         return _sequence_arithmetic(op, left, right)
     if isinstance(left, Dict) and isinstance(right, Dict):
         return Dict({**left.entries, **right.entries}, left.rest or right.rest)
@@ -174,7 +174,7 @@ def truth(value: Value) -> bool | None:
         return bool(value.items) if value.items is not None and value.type != "iterator" else None
     if isinstance(value, Dict):
         return bool(value.entries) if value.rest is None else None
-    if isinstance(value, Function | Class | DType | Device | Handle):
+    if isinstance(value, (Function, Class, DType, Device, Handle)):
         return True
     if isinstance(value, Instance) and value.is_module and value.get("<items>") is None:
         return True
@@ -191,7 +191,7 @@ def is_none(value: Value) -> bool | None:
         return False if is_computed or not is_in_doubt else None
     if isinstance(value, OneOf):
         return None if any(isinstance(option, Const) for option in value.options) else False
-    return None if isinstance(value, Unknown | External) else False
+    return None if isinstance(value, (Unknown, External)) else False
 
 
 def compare(op: str, left: Value, right: Value) -> Const | None:
@@ -264,7 +264,7 @@ def _same_device(left: Device | None, right: Device | None) -> Const | None:
 
 def _same_shape(left: Value, right: Value) -> Const | None:
     for side in (left, right):
-        if not isinstance(side, ShapeValue | Seq):
+        if not isinstance(side, (ShapeValue, Seq)):
             return None
     a, b = as_shape(left), as_shape(right)
     if a is None or b is None:

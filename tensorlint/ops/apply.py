@@ -78,7 +78,7 @@ def _field(args: Mapping[str, Value], name: str) -> Value | None:
 
 
 def _gather(value: Value | None, inputs: list[Value]) -> None:
-    if isinstance(value, Tensor | Unknown):
+    if isinstance(value, (Tensor, Unknown)):
         inputs.append(value)
     elif isinstance(value, Seq):
         for item in (value.element or Unknown("an item"),) if value.items is None else value.items:
@@ -89,7 +89,7 @@ def _gather(value: Value | None, inputs: list[Value]) -> None:
 
 def _finish(result: Value, op: Op, call: Call, origin: Origin, tentative: bool) -> Value:
     if isinstance(result, Tensor):
-        if any(result is argument for argument in call.args.values()):
+        if result in call.args.values():
             result = result.but() if op.mutates else result.but(base=result.owner)
         _finish_tensor(result, op, call, origin, tentative)
     elif isinstance(result, Seq):
@@ -99,7 +99,7 @@ def _finish(result: Value, op: Op, call: Call, origin: Origin, tentative: bool) 
         elif element is not None:
             element = _finish(element, op, call, origin, tentative)
         return Seq(result.type, items, element, result.length, result.fields)
-    elif isinstance(result, Scalar | Unknown) and result.origin is None:
+    elif isinstance(result, (Scalar, Unknown)) and result.origin is None:
         result.origin = origin
     return result
 

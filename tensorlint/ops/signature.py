@@ -46,7 +46,7 @@ def bind(params: str, arguments: Arguments) -> dict[str, Value] | None:
     """None when the call does not fit. Keywords that the row does not list are dropped."""
     names, defaults, star, double_star = signature(params)
     given, keywords, more, more_keywords, _ = arguments
-    bound = dict(zip(names, given, strict=False))
+    bound = dict(zip(names, given))  # noqa: B905  # the keyword doubles the cost
     if star is not None:
         items = tuple(given[len(names) :]) if more is None else None
         bound[star] = Seq("tuple", items)

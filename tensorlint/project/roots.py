@@ -110,6 +110,10 @@ class Roots:
 
     def ancestors(self) -> list[str]:
         """From the file's folder up to the project's root."""
+        return self._ancestors.copy()
+
+    @cached_property
+    def _ancestors(self) -> list[str]:
         folders: list[str] = []
         for folder in _upwards(self._folder):
             if folder.endswith(_INSTALLED):

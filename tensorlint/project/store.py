@@ -39,7 +39,7 @@ class IRStore:
 
     def source(self, path: str, text: str, cell_starts: tuple[int, ...] = ()) -> ir.Source:
         """Raises `UnreadableError`."""
-        key = (canonical(path), text)
+        key = (path if (path, text) in self._recent else canonical(path), text)
         body = self._recent.get(key)
         if body is None:
             body = self._recent[key] = self._load(text)

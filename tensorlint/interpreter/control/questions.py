@@ -46,7 +46,7 @@ def learn(vm: State, test: Value, outcome: bool, node: ir.Node) -> None:
         predicate = predicate_of(test).expecting(outcome)
         usual = numbers.usual_truth(test)
         defies = usual.assumed if usual is not None and usual.value is not outcome else None
-        taken = Taken(predicate, vm.site(node), outcome, now(), defies)
+        taken = tuple.__new__(Taken, (predicate, vm.site(node), outcome, now(), defies))
         vm.path = predicates.extended(vm.path, taken)
 
 

@@ -108,7 +108,7 @@ def run(vm: State, function: Function, variables: dict[str, Value], site: Site |
     scope.vars = variables
     caller, context, modes, path = vm.frame, vm.context, vm.modes, vm.path
     frame = vm.frame = Frame(scope, function, site, vm.heap.mark(), context.branch)
-    vm.context = context._replace(function=function)
+    vm.context = context.running(function)
     if node.name == "__getitem__":
         site = frame.caller = site or Site(scope.source, node, None)
         vm.context = vm.context._replace(sample_call=site)

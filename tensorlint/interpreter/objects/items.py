@@ -63,7 +63,7 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
         return containers.sequence_item(value, index)
     if isinstance(value, Dict):
         item = containers.dict_item(value, index)
-        if item is value.factory and isinstance(item, Seq | Dict):  # a `defaultdict` adds the key
+        if item is value.factory and isinstance(item, (Seq, Dict)):  # a `defaultdict` adds the key
             item = Seq(item.type, ()) if isinstance(item, Seq) else Dict({}, None, item.factory)
             vm.heap.replace(value, containers.with_entry(value, index, item))
         return item
@@ -82,9 +82,9 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
         return lookups.member(vm, External(value.name.rpartition(".")[0]), index, site)
     if isinstance(value, External) and tables.find_op(f"{value.name}.__getitem__"):
         return run_named(vm, f"{value.name}.__getitem__", Arguments((value, index)), site)
-    if isinstance(value, External | Class) and not isinstance(index, Const):
+    if isinstance(value, (External, Class)) and not isinstance(index, Const):
         return value  # a generic type
-    return Scalar("str") if isinstance(value, Const | Scalar) else Unknown("an item")
+    return Scalar("str") if isinstance(value, (Const, Scalar)) else Unknown("an item")
 
 
 def _shows_an_array(value: Value, index: Value) -> bool:
@@ -104,7 +104,7 @@ def _is_array_index(index: Value) -> bool:
     if not isinstance(index, Seq) or index.type != "tuple" or index.items is None:
         return False
     return any(
-        isinstance(item, SliceValue | Tensor)
+        isinstance(item, (SliceValue, Tensor))
         or (isinstance(item, Const) and item.value in (None, ...))
         for item in index.items
     )
@@ -184,4 +184,4 @@ def iterate(vm: State, value: Value, site: Site) -> Seq:
         return joined if isinstance(joined, Seq) else Seq("iterator", None)
     if isinstance(value, Unknown):
         return Seq("iterator", None, unknown_part(value, None))
-    return Seq("iterator", None, Scalar("str") if isinstance(value, Const | Scalar) else None)
+    return Seq("iterator", None, Scalar("str") if isinstance(value, (Const, Scalar)) else None)

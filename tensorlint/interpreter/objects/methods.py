@@ -71,7 +71,7 @@ _HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
 
 def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
     result = None
-    if isinstance(receiver, Tensor | Unknown):
+    if isinstance(receiver, (Tensor, Unknown)):
         if isinstance(receiver.usually, Registry):
             if found := registries.call_method(vm, receiver.usually, name, arguments, site):
                 return found
@@ -80,7 +80,7 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
                 vm, unknown_code.reveal_model(vm, receiver, site), name, arguments, site
             )
         result = _array_method(vm, receiver, name, arguments, site)
-    elif isinstance(receiver, Seq | Dict):
+    elif isinstance(receiver, (Seq, Dict)):
         model = MODELS.get(f"builtins.{'list' if isinstance(receiver, Seq) else 'dict'}.{name}")
         if model is not None:
             result = model(vm, arguments.with_first(receiver), site)

@@ -69,12 +69,13 @@ def viewed_whole(review: Review) -> set[Origin | None]:
 def stale_reader(event: Applied, view: Tensor, review: Review) -> Applied | Returned | None:
     """A later read of another alias, provided that a written view goes on being used too."""
     owner, reader, view_is_read = view.owner, None, view.base is None
+    loops = event.context.loops
     for later in review.after(event):
-        if isinstance(later, Returned) and view.base is None:
+        if type(later) is Returned and view.base is None:
             kept = (value for value in values_in(later.value) if isinstance(value, Tensor))
             if any(v.base is owner and _overlaps(v, view, owner, event, review) for v in kept):
                 return later
-        if not isinstance(later, Applied) or later.context.loops != event.context.loops:
+        if type(later) is not Applied or later.context.loops != loops:
             continue
         if not encloses(event.context.branch, later.context.branch):
             continue

@@ -58,14 +58,14 @@ def check_always_active(event: Applied, review: Review) -> Iterator[Report]:
     rate = event.args.get("dropout_p" if event.key == _ATTENTION else "p")
     if module is None or function is None or rate is None or getattr(rate, "value", 1) == 0:
         return
-    if conventions.SAMPLES.fits_any((module.class_name, function.node.name)) or _asks_mode(
-        event.site
-    ):
+    if conventions.SAMPLES.fits_any((module.class_name, function.node.name)):
         return
     if event.layer is not None:
-        if _is_made_here(event, review):
+        if _is_made_here(event, review) and not _asks_mode(event.site):
             message = "a dropout layer that is made in each call never hears of `eval()`"
             yield Report(event.site, message, "make it in `__init__`")
+        return
+    if _asks_mode(event.site):
         return
     given = event.arguments
     written = next((node for node, value in written_operands(event) if value is rate), None)
