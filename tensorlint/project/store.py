@@ -21,7 +21,7 @@ from tensorlint.project.files import (
 )
 
 _FOLDER = "ir-1"  # the layout's version; an entry's name covers the code that encoded it
-_MAX_CHARACTERS_IN_MEMORY = 32_000_000  # their IR takes about 14 bytes each
+_MAX_CHARACTERS_IN_MEMORY = 16_000_000  # their IR takes about 14 bytes each
 _MAX_BYTES_ON_DISK = 500_000_000
 _DAY = 24 * 60 * 60
 _MAX_IDLE_SECONDS = 14 * _DAY
