@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from tensorlint import ir
-from tensorlint.events import Gap
+from tensorlint.events import Gap, Pass
 
 DEEPEST_CALL = 16
 DEEPEST_SETTLED_LOOP = 3  # loops nested deeper get one pass
@@ -33,6 +33,17 @@ DRIVER = Allowance(12_000, 4_000, 4, 1_000, 250, 40_000)
 LIBRARY = Allowance(2_500, 1_500, 1, 300, 100, 0)
 _MOST_NEWS = 24  # for one function
 _TABLE_COST = 15  # in calls
+_LONG_RUN = 10_000  # nodes, after which a program no longer retraces its steps ...
+_RETRACED_NODES = 500  # ... in a function whose calls have cost this much
+_VERY_LONG_RUN = 25_000  # after which tasks differ only by their models
+_STACKING = frozenset({"__init__", "forward"})  # repeats in these build and run layer after layer
+
+
+class Task(NamedTuple):
+    """What a program calls a function for."""
+
+    models: Hashable
+    details: Hashable
 
 
 class _Account:
@@ -43,6 +54,8 @@ class _Account:
         self.repeats = 0
         self.repeated_nodes = 0
         self.is_fruitless = False
+        self.nodes = 0
+        self.runs: dict[Hashable, list[tuple[Hashable, tuple[Pass, ...]]]] = {}  # by models
 
 
 class Budget:
@@ -52,7 +65,7 @@ class Budget:
         self.objects_active = 0
         self.active: list[ir.FunctionDef] = []
         self.allowance = SCRIPT
-        self._limit = SCRIPT.nodes
+        self._start, self._limit = 0, SCRIPT.nodes
         self._accounts: dict[ir.FunctionDef, _Account] = defaultdict(_Account)
 
     def start_entry(self, allowance: Allowance) -> None:
@@ -60,7 +73,7 @@ class Budget:
 
     def allow(self, allowance: Allowance) -> None:
         self.allowance = allowance
-        self._limit = self.steps + allowance.nodes
+        self._start, self._limit = self.steps, self.steps + allowance.nodes
 
     @property
     def is_spent(self) -> bool:
@@ -92,6 +105,29 @@ class Budget:
         else:
             account.repeats += 1
             account.repeated_nodes += self.steps - started
+
+    def note_run(
+        self, function: ir.FunctionDef, task: Task, loops: tuple[Pass, ...], started: int
+    ) -> None:
+        account = self._accounts[function]
+        account.nodes += self.steps - started
+        account.runs.setdefault(task.models, []).append((task.details, loops))
+
+    def is_retraced(self, function: ir.FunctionDef, task: Task) -> bool:
+        """Whether a long program has already run the function for this task, to lasting effect.
+
+        A run in a loop's first pass does not count once a second pass has superseded it.
+        """
+        account, spent = self._accounts[function], self.steps - self._start
+        if spent < _LONG_RUN or account.nodes < _RETRACED_NODES:
+            return False
+        if any(each.name in _STACKING for each in self.active):
+            return False
+        return any(
+            not any(run.superseded for run in loops)
+            for details, loops in account.runs.get(task.models, ())
+            if spent >= _VERY_LONG_RUN or details == task.details
+        )
 
     def is_promising(self, function: ir.FunctionDef) -> bool:
         is_idle = self.steps - self.worked_at >= self.allowance.idle_nodes

@@ -9,6 +9,7 @@ from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const, Dict, External, OneOf, Scalar, Seq, Value, current
+from tensorlint.interpreter.budget import Task
 from tensorlint.library.rows import contents
 
 _ITEMS_LOOKED_AT = 4
@@ -30,6 +31,16 @@ def facts_given(arguments: Arguments, modes: Modes) -> Hashable:
     """What may make a callee fail where it did not before. Sizes vary too much to count."""
     tensors = tensors_in(arguments)
     return (modes.grad, modes.autocast, *map(_facets, tensors)) if tensors else None
+
+
+def task_given(arguments: Arguments, modes: Modes) -> Task:
+    """What tells `run(model, train_loader, True)` from `run(model, test_loader, False)`."""
+    values = arguments.values()
+    objects = [value for value in values if isinstance(value, Instance)]
+    literals = [value.value for value in values if isinstance(value, Const)]
+    sizes = [size for each in tensors_in(arguments) for size in each.shape if type(size) is int]
+    models = [each for each in objects if each.is_module]
+    return Task((modes.grad, *models), (*objects, *literals, *sizes))
 
 
 def _facets(tensor: Tensor) -> Hashable:

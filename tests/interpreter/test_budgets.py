@@ -36,6 +36,33 @@ def test_a_program_is_known_by_what_it_does_or_how_it_is_started(sign):
     assert gaps(f"def step(x):\n{LONG}def work():\n{calls}{sign}") == []
 
 
+@pytest.mark.parametrize(
+    ("last", "is_followed"),
+    [
+        ("step(torch.zeros(2, 3), True)", False),
+        ("step(torch.zeros(2, 5), True)", True),
+        ("step(torch.zeros(2, 3), False)", True),
+    ],
+)
+def test_a_long_program_repeats_a_call_only_for_another_task(last, is_followed):
+    spend = f"table = [{'0, ' * 1000}]\n" * 15
+    text = (
+        f"def step(x, trains):\n{LONG * 2}    return x\n{spend}"
+        f"step(torch.zeros(2, 3), True)\n{last}\n"
+    )
+    assert gaps(text) == ([] if is_followed else [Gap.REPEAT])
+
+
+def test_a_long_program_repeats_a_call_in_the_second_pass_of_a_loop():
+    spend = f"table = [{'0, ' * 1000}]\n" * 15
+    assert_expected(
+        f"def step(x, probe):\n{LONG * 2}"
+        "    if probe():\n        torch.ones(2, 3).t().view(6)  # expect: TNS101\n"
+        f"{spend}total = 0\nfor probe in probes:\n"
+        "    step(torch.zeros(2), probe)\n    total = total + 1\n"
+    )
+
+
 def test_a_first_pass_stands_when_there_is_no_second():
     spend = "        total = total + 1\n" * 1200
     assert_expected(

@@ -49,7 +49,11 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
         if not budget.is_promising(node) or _is_plumbing(vm, function):
             return skip(vm, function, arguments, site, Gap.NO_TENSORS)
     facts = news.facts_given(arguments, vm.modes)
-    gap = budget.refusal(node, is_news=facts is not None and budget.is_news(node, facts))
+    is_news = facts is not None and budget.is_news(node, facts)
+    gap = budget.refusal(node, is_news=is_news)
+    task = news.task_given(arguments, vm.modes) if budget.allowance is SCRIPT else None
+    if task is not None and not gap and not is_news and budget.is_retraced(node, task):
+        gap = Gap.REPEAT
     if gap is Gap.DEPTH and _walks_options(vm, node, arguments):
         gap = None
     variables = None if gap else _bind(vm, function, arguments)
@@ -58,6 +62,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
     started = budget.steps
     result = run(vm, function, variables, site)
     budget.charge(node, facts, started)
+    if task is not None:
+        budget.note_run(node, task, vm.context.loops, started)
     if is_on_trial:
         budget.judge(node, started)
     elif type(result) is Dict and not traced_values([result]):
