@@ -53,7 +53,7 @@ class Describer:
             for axis, size in enumerate(seen["shape"][1:], 1):
                 if isinstance(size, str):
                     seen["shape"][axis] = None
-        return seen and {facet: fact for facet, fact in seen.items() if facet != "layout"}
+        return seen
 
     def describe(self, value: Any, depth: int = 0) -> Seen | None:
         kind = kind_of(value)
@@ -114,7 +114,10 @@ class Describer:
         is_middle = axis < rank - 1 and not (rank == 4 and axis == 1)
         if self._fixed is not None:
             return size in (1, 3) or (size in self._fixed and not is_middle)
-        return size <= _FEW or not is_middle or (axis == rank - 2 and size == shape[-1])
+        is_picture = rank == 4 or (rank == 3 and self._is_fixed(shape, 0, dtype))
+        if axis >= rank - 2 and (is_middle or (is_picture and shape[-3] <= _FEW)):
+            return size <= _FEW or shape[-2] == shape[-1]  # pictures of one size are square
+        return size <= _FEW or not is_middle
 
     def _example(self, axis: int, size: int) -> str | None:
         return f"n{axis}" if self._examples.setdefault(axis, size) == size else None
@@ -131,7 +134,7 @@ class Describer:
             return self._record("object", vars(value), depth)
         if dataclasses.is_dataclass(cls):
             names = (field.name for field in dataclasses.fields(cls))
-            return self._record("object", {n: getattr(value, n, None) for n in names}, depth)
+            return self._record("dataclass", {n: getattr(value, n, None) for n in names}, depth)
         return None
 
     def _sequence(self, value: Any, base: Any, depth: int) -> Seen | None:

@@ -16,7 +16,7 @@ from runtime_guard._recording.describing import Describer, kind_of
 from runtime_guard._recording.makers import Makers
 from runtime_guard._recording.rewriting import SEALED
 from runtime_guard._recording.spool import Spool
-from tensorlint.recorded.format import ARRAYS, Seen
+from tensorlint.recorded.format import ARRAYS, CALLEE, Seen
 from tensorlint.recorded.merging import merge, merge_parts
 
 MOST_SETTINGS = 3  # a variable with more values than this is no setting
@@ -91,7 +91,8 @@ class Observer:
         ):
             return None
         describer = Describer(is_batch=True, fixed=frozenset() if is_torchs else fixed)
-        return Pending(set(own), self.makers.deliveries, describer, "model")
+        given = {CALLEE: describer.describe(model)}
+        return Pending(set(own), self.makers.deliveries, describer, "model", given=given)
 
     def before_part(self, holder: Any, may_be_own: bool) -> Pending | None:
         if type(holder) in _PLAIN or kind_of(holder) in ("torch", "numpy", "module"):

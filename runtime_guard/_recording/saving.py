@@ -16,15 +16,14 @@ from runtime_guard._recording.spool import Spool
 from tensorlint import conventions, ir
 from tensorlint.diagnostics import UnreadableError
 from tensorlint.engine.workspace import deep_recursion
-from tensorlint.mentions import dotted_name, last_name
 from tensorlint.project.files import atomic_write
 from tensorlint.project.resolver import Project
 from tensorlint.project.store import IRStore
 from tensorlint.recorded import format as stored
-from tensorlint.recorded.format import RECORDS, Entry, Record, Seen
+from tensorlint.recorded.format import Entry, Record, Seen
 from tensorlint.recorded.merging import changed, merge, merge_parts, with_keys
 from tensorlint.recorded.seals import SITE, Seals
-from tensorlint.recorded.slices import Slice, slices_of
+from tensorlint.recorded.slices import Slice, slices_of, spelled
 from tensorlint.syntax.decoding import decode
 
 Note = dict[str, Any]
@@ -117,9 +116,7 @@ class _Run:
     def _entry(self, note: Note, node: ir.Node, scope: str) -> Entry:
         makers = sorted({*filter(None, map(self._maker, note["makers"]))})
         given = {slot: changed(seen, self._general) for slot, seen in note["given"].items()}
-        return Entry(
-            _spelled(node), scope, "", makers, given, changed(note["gives"], self._general)
-        )
+        return Entry(spelled(node), scope, "", makers, given, changed(note["gives"], self._general))
 
     def _maker(self, noted: str) -> str:
         """A definition's name stands as it is; a probe's key becomes a digest."""
@@ -131,7 +128,7 @@ class _Run:
 
     def _general(self, seen: Seen) -> Seen:
         """Without what holds of this run alone, and without keys that are themselves data."""
-        if seen["kind"] in RECORDS:
+        if seen["kind"] in ("dict", "object"):
             return with_keys(
                 seen, lambda key: key in self._words or conventions.MODEL_INPUT.fits(key)
             )
@@ -165,24 +162,6 @@ def _place(source: ir.Source, node: ir.Node) -> tuple[object, ...]:
     if isinstance(node, ir.For | ir.Clause):
         return "item", *position(node.iterable.start), *position(node.iterable.end)
     return "value", *position(node.start), *position(node.end)
-
-
-def _spelled(node: ir.Node) -> str:
-    """From names alone: a string in the code may be a path."""
-    if isinstance(node, ir.Parameter):
-        return node.name
-    if isinstance(node, ir.For | ir.Clause):
-        inner: ir.Node = node.iterable
-        while (
-            last_name(getattr(inner, "func", None)) in ("enumerate", "tqdm")
-            and ir.children(inner)[1:]
-        ):
-            inner = ir.children(inner)[1]
-        return _spelled(inner)
-    if isinstance(node, ir.Subscript):
-        return f"{_spelled(node.value)}[...]"
-    named = node.func if isinstance(node, ir.Call) else node
-    return dotted_name(named) or last_name(named) or "..."
 
 
 def _joined(left: Entry, right: Entry) -> Entry:

@@ -29,9 +29,13 @@ def of_check(reports: Sequence[Report], *, fixed: bool) -> Iterator[str]:
 
 
 def of_gaps(gaps: Sequence[Finding]) -> str:
-    unread = sum(gap.code == "configuration" for gap in gaps)
+    counts = Counter(gap.code for gap in gaps)
+    unread = counts.pop("configuration", 0)
+    expired, unknown = counts.pop("expired", 0), counts.pop("unrecorded", 0)
     files = f", and did not read {counted(unread, 'configuration')}" if unread else ""
-    return f"Did not follow {counted(len(gaps) - unread, 'call')} with tensors{files}."
+    lacking = f"{counted(unknown, 'unknown value')} and {expired:,} expired"
+    advice = f" `tensorlint run --record` would help with {lacking}." * bool(unknown or expired)
+    return f"Did not follow {counted(counts.total(), 'call')} with tensors{files}.{advice}"
 
 
 def of_diff(reports: Sequence[Report]) -> Iterator[str]:

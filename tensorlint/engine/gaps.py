@@ -11,6 +11,7 @@ from tensorlint.diagnostics import Finding, Span
 from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
 from tensorlint.engine.placing import calls_below, span_of
+from tensorlint.engine.record_gaps import EXPIRED, record_gaps
 from tensorlint.engine.workspace import deep_recursion
 from tensorlint.events import Applied, Called, Event, Gap, Skipped, Unread
 from tensorlint.facts.tensor import Kind, Tensor
@@ -32,11 +33,13 @@ _REASONS = {
 }
 
 
-def gaps_in(document: Document, store: IRStore) -> list[Finding]:
+def gaps_in(document: Document, store: IRStore, record: str = "") -> list[Finding]:
     """Each has its reason for a code. One in imported code stands at the call that leads there."""
     with deep_recursion():
         source = parsed(document, store)[0]
-        events = interpret(source, Project(store))
+        project = Project(store, record=record)
+        events = interpret(source, project)
+        of_record = list(record_gaps(source, project, events))
     found: dict[tuple[Span, str], Finding] = {}
     for event, gap in _not_followed(events):
         site, call = event.site, calls_below(event.site, source)[-1]
@@ -53,6 +56,11 @@ def gaps_in(document: Document, store: IRStore) -> list[Finding]:
             found.setdefault(
                 (span, message), Finding(code, code, "warning", source.path, span, message)
             )
+    listed = {span for span, _ in found}
+    for each in of_record:
+        if each.code == EXPIRED or each.span not in listed:
+            found.setdefault((each.span, each.message), each)
+            listed.add(each.span)
     return [document.place(found[key]) for key in sorted(found)]
 
 

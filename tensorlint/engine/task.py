@@ -107,7 +107,7 @@ class Runner:
         if task.gaps and document is not None and version.readable:
             from tensorlint.engine.gaps import gaps_in
 
-            report.gaps = gaps_in(document, workspace.store)
+            report.gaps = gaps_in(document, workspace.store, task.options.record)
         if task.record:
             report.entries = baseline.entries_of(version.findings, document)
         for finding in version.findings:

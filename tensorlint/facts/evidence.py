@@ -53,17 +53,18 @@ class Evidence(NamedTuple):
 class Assumptions:
     """The evidence for each facet of a tensor that is not proved.
 
-    It combines like a set of facets: `a | b` keeps the first evidence for each, and
-    `a & Assumed.GRAD` is false if that facet is proved. Iterating gives the evidence.
+    It combines like a set of facets: `a | b` keeps the first guess and the first record for each,
+    and `a & Assumed.GRAD` is false if that facet is proved. Iterating gives the evidence.
     """
 
-    __slots__ = ("_entries", "facets")
+    __slots__ = ("_covered", "_entries", "facets")
 
     def __init__(self, entries: tuple[tuple[int, Evidence], ...] = ()) -> None:
         self._entries = entries
-        self.facets = 0
-        for facets, _ in entries:
+        self.facets = self._covered = 0
+        for facets, why in entries:
             self.facets |= facets
+            self._covered |= facets << _shift(why)
 
     def __bool__(self) -> bool:
         return self.facets != 0
@@ -78,9 +79,11 @@ class Assumptions:
         return Assumptions(tuple([(own & kept, why) for own, why in self._entries if own & kept]))
 
     def __or__(self, other: Assumptions) -> Assumptions:
-        if not other.facets & ~self.facets:
-            return self
-        return Assumptions(self._entries + (other & ~self.facets)._entries) if self else other
+        news = other._covered & ~self._covered
+        if not news or not self.facets:
+            return other if news else self
+        more = [(kept, why) for own, why in other._entries if (kept := own & news >> _shift(why))]
+        return Assumptions((*self._entries, *more))
 
     def at(self, site: Site) -> Assumptions:
         """With a line for the evidence that has none yet."""
@@ -90,8 +93,17 @@ class Assumptions:
         return self
 
     @property
+    def is_guess(self) -> bool:
+        """Whether any of it was never seen to hold."""
+        return any(evidence.basis is not Basis.RECORDED for evidence in self)
+
+    @property
     def first(self) -> Evidence | None:
         return self._entries[0][1] if self._entries else None
+
+
+def _shift(why: Evidence) -> int:
+    return 8 if why.basis is Basis.RECORDED else 0
 
 
 PROVED = Assumptions()

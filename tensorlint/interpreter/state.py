@@ -24,7 +24,7 @@ from tensorlint.interpreter.budget import Allowance, Budget
 from tensorlint.interpreter.frames import Frame, TurnedOff
 from tensorlint.interpreter.handling import Claims
 from tensorlint.library import weights
-from tensorlint.library.machine import Machine, Summaries
+from tensorlint.library.machine import Machine, Record, Summaries
 
 
 class Imports(Protocol):
@@ -42,24 +42,14 @@ class Imports(Protocol):
     def global_name(self, scope: Scope, name: str) -> Value: ...
 
 
-class Record(Protocol):
-    def fill(
-        self, vm: Machine, value: Value, site: Site, given: Arguments | None = None
-    ) -> Value: ...
-
-    def fill_arguments(
-        self, vm: Machine, function: Function, variables: dict[str, Value], call: Site | None
-    ) -> None: ...
-
-
 class State(Machine):
-    record: Record | None = None
     importer: Imports
     stubs: Summaries
     is_for_hints = False
 
     def __init__(self, source: ir.Source, all_assignments: bool) -> None:
         self.all_assignments = all_assignments
+        self.record: Record | None = None
         self.source = source
         self.heap = Heap()
         self.modes = Modes()

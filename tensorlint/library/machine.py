@@ -12,7 +12,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.predicates import Path
-from tensorlint.facts.summary import Summary
+from tensorlint.facts.summary import Sketch, Summary
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Unknown, Value
 from tensorlint.ir import Source
@@ -32,8 +32,27 @@ class Files(Protocol):
         """The module, or the member of one, that a dotted name stands for."""
 
 
+class Record(Protocol):
+    """What a recorded run saw. Unlike a summary, it only fills in what the code leaves open."""
+
+    def fill(
+        self, vm: Machine, value: Value, site: Site, given: Arguments | None = None
+    ) -> Value: ...
+
+    def fill_arguments(
+        self, vm: Machine, function: Function, variables: dict[str, Value], call: Site | None
+    ) -> None: ...
+
+    def model_called(self, vm: Machine, callee: Value, site: Site) -> Value | None:
+        """The module that an unknown callee was."""
+
+    def accepted(self, site: Site, arguments: Arguments, argument: Value) -> Sketch | None:
+        """What a model took in that argument's place. It has a device if the model had a GPU."""
+
+
 class Machine(Protocol):
     files: Files
+    record: Record | None
     process: Instance  # holds the global state of libraries
     heap: Heap
     modes: Modes

@@ -9,9 +9,9 @@ from tensorlint.events import Applied, Failed, Gap, Skipped
 from tensorlint.facts import dtypes, shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, CUDA, device_of, some_gpu
-from tensorlint.facts.dtypes import FLOAT64, DType
+from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import Assumptions, Basis, Evidence, usually
-from tensorlint.facts.failure import Failure, Fault
+from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
 from tensorlint.facts.objects import INITIALISED, Function, Instance
 from tensorlint.facts.shapes import CONTIGUOUS
@@ -42,7 +42,7 @@ from tensorlint.library.rows import (
     traced_values,
     unknown_result,
 )
-from tensorlint.library.unseen import kept_facts
+from tensorlint.library.unseen import input_failure, kept_facts
 from tensorlint.mentions import file_names
 from tensorlint.ops import tables
 from tensorlint.ops.apply import size_evidence
@@ -52,7 +52,6 @@ from tensorlint.ops.signature import bind
 
 _HOOK, _PRE_HOOK = "<hook>", "<pre-hook>"  # the slots of a module's latest forward hooks
 _PART_HOOK = "<hook of a part>"  # ... and of one that was put on some module inside it
-_USES_INPUT = Evidence(Basis.UNSEEN_CODE, "the model neither casts nor moves its input")
 
 
 @methods(MODULE, "__init__")
@@ -333,11 +332,13 @@ def run_unseen(vm: Machine, module: Instance, head: Value, given: Arguments, sit
     if isinstance(head, Tensor) and head.kind not in (Kind.TORCH, Kind.MAYBE):
         return unknown_result("the output of something that takes arrays", values, site)
     args = {"input": head, "weight": own}
+    accepted = None if vm.record is None else vm.record.accepted(site, given, head)
 
     def run(chosen: Operands) -> Applied | Failed:
         event = site, vm.context, vm.modes, "model", UNSEEN_MODEL, chosen, given
         head, weight = chosen["input"], as_tensor(chosen["weight"]) or own
-        failure = _unseen_failure(vm, tensor, weight) if (tensor := as_tensor(head)) else None
+        tensor = as_tensor(head)
+        failure = None if tensor is None else input_failure(vm, tensor, weight, accepted)
         if failure is not None:
             return Failed(*event, failure, unknown_result("the model fails", values, site), module)
         used = [weight if tensor is own else tensor for tensor in weights.parameters(module)]
@@ -381,18 +382,3 @@ def _unseen_output(
 
 def _uses_gpus(site: Site) -> bool:
     return not file_names(site.source).isdisjoint(("cuda", "device"))
-
-
-def _unseen_failure(vm: Machine, head: Tensor, own: Tensor) -> Failure | None:
-    if (
-        head.dtype is FLOAT64
-        and own.dtype not in (None, FLOAT64)
-        and vm.modes.default_dtype is own.dtype
-    ):
-        detail = f"has {own.dtype} weights, but gets float64"
-        return Failure(Fault.DTYPE, detail, head, own, assumed=_USES_INPUT)
-    if head.device and own.device and head.device.is_cpu != own.device.is_cpu:
-        operands = (head, own) if head.device.is_cpu else (own, head)
-        detail = f"is on {own.device}, but its input is on {head.device}"
-        return Failure(Fault.DEVICE, detail, *operands, assumed=_USES_INPUT)
-    return None

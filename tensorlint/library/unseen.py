@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tensorlint.events import Failed
+from tensorlint.facts import shapes, sizes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, Device
-from tensorlint.facts.dtypes import UINT8
+from tensorlint.facts.dtypes import FLOAT64, UINT8
 from tensorlint.facts.evidence import Basis, Evidence, usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.lineage import Site
+from tensorlint.facts.summary import Sketch
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Presumed, Unknown, Value, current
 from tensorlint.library.machine import Machine
@@ -18,6 +20,7 @@ from tensorlint.library.rows import contents
 from tensorlint.ops.call import as_tensor
 
 _DEEPEST = 2
+_USES_INPUT = Evidence(Basis.UNSEEN_CODE, "the model neither casts nor moves its input")
 PLAIN = Presumed(layout=Evidence(Basis.UNSEEN_CODE, "what unseen code gives is contiguous"))
 
 
@@ -62,6 +65,41 @@ def check_loss_devices(vm: Machine, arguments: Arguments, result: Value, site: S
         failure = Failure(Fault.DEVICE, detail, target, prediction, assumed=compares)
         event = site, vm.context, vm.modes, "loss", "?", {"input": prediction, "target": target}
         vm.events.append(Failed(*event, arguments, failure, result, None))
+
+
+def input_failure(
+    vm: Machine, head: Tensor, own: Tensor, accepted: Sketch | None
+) -> Failure | None:
+    """`own` stands for the weights of a model, which a recorded run saw take `accepted`."""
+    is_float64 = head.dtype is FLOAT64 and own.dtype not in (None, FLOAT64)
+    if is_float64 and vm.modes.default_dtype is own.dtype:
+        if accepted is None or accepted.dtype is not FLOAT64:
+            detail = f"has {own.dtype} weights, but gets float64"
+            return Failure(Fault.DTYPE, detail, head, own, assumed=_USES_INPUT)
+    if head.device and own.device and head.device.is_cpu != own.device.is_cpu:
+        if not (head.device.is_cpu and accepted is not None and accepted.device == "cpu"):
+            operands = (head, own) if head.device.is_cpu else (own, head)
+            detail = f"is on {own.device}, but its input is on {head.device}"
+            return Failure(Fault.DEVICE, detail, *operands, assumed=_USES_INPUT)
+    return accepted and _unlike(head, accepted)
+
+
+def _unlike(head: Tensor, accepted: Sketch) -> Failure | None:
+    taken = None if accepted.dtype is UINT8 else accepted.dtype  # that model casts by itself
+    if head.dtype and taken and head.dtype.is_float != taken.is_float:
+        detail = f"takes {accepted.dtype}, but gets {head.dtype}"
+        return Failure(Fault.DTYPE, detail, head, assumed=accepted.why)
+    shape, before = shapes.ranked(head.shape), accepted.shape
+    if not shape or not before:
+        return None
+    if len(shape) == len(before):
+        pairs = zip(shape, before, strict=True)
+        fits = not any(type(now) is type(then) is int and now != then for now, then in pairs)
+    else:  # a model that reads only the last axis takes any number before it
+        fits = type(before[-1]) is int and not sizes.differ(shape[-1], before[-1])
+    wanted = ", ".join(str(size) if type(size) is int else "?" for size in before)
+    detail = f"takes [{wanted}], but gets {shapes.show(shape)}"
+    return None if fits else Failure(Fault.SHAPE, detail, head, assumed=accepted.why)
 
 
 def _facts_of(values: Iterable[Value], depth: int = 0) -> list[tuple[Device | None, bool]]:

@@ -14,7 +14,8 @@ FILE_NAME = ".tensorlint-facts.json"
 VERSION = 1
 ARRAYS = ("torch", "numpy", "pandas", "image")
 SEQUENCES = ("tuple", "list")
-RECORDS = ("dict", "object")
+RECORDS = ("dict", "dataclass", "object")
+CALLEE = "()"  # among what a model's call is given: the model itself
 
 # What a value was. A facet that is absent was never observable; one that is null has varied.
 Seen = dict[str, Any]

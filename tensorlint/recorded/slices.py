@@ -266,3 +266,21 @@ class _Scope:
 
 def _named(name: str) -> Slice:
     return Slice(digest_of(name), frozenset({name}))
+
+
+def spelled(node: ir.Node) -> str:
+    """An entry's name, from names alone: a string in the code may be a path."""
+    if isinstance(node, ir.Parameter):
+        return node.name
+    if isinstance(node, ir.For | ir.Clause):
+        inner: ir.Node = node.iterable
+        while (
+            last_name(getattr(inner, "func", None)) in ("enumerate", "tqdm")
+            and ir.children(inner)[1:]
+        ):
+            inner = ir.children(inner)[1]
+        return spelled(inner)
+    if isinstance(node, ir.Subscript):
+        return f"{spelled(node.value)}[...]"
+    named = node.func if isinstance(node, ir.Call) else node
+    return dotted_name(named) or last_name(named) or "..."

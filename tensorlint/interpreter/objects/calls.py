@@ -66,6 +66,8 @@ def call(vm: State, callee: Value, arguments: Arguments, site: Site) -> Value:
         switched = Function(function.node, function.scope)
         switched.owner, switched.switches = function.owner, (callee, *function.switches)
         return switched
+    if vm.record is not None and (model := vm.record.model_called(vm, callee, site)):
+        return call(vm, model, arguments, site)
     if _is_model(callee, site):
         return call(vm, unknown_code.reveal_model(vm, callee, site), arguments, site)  # type: ignore[arg-type]
     result = unknown_code.call_unknown(vm, "", arguments, site)

@@ -110,6 +110,8 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
         return integer(shapes.elements(receiver.shape))
     else:
         callee = attributes.read(vm, receiver, name, site)
+        if vm.record is not None:
+            callee = vm.record.model_called(vm, callee, site) or callee
         if not isinstance(callee, Unknown) or unknown_code.looks_like_model(callee, site, name):
             return calls.call(vm, callee, arguments, site)
         if isinstance(receiver, Instance) and receiver.is_module and conventions.FREEZES.fits(name):

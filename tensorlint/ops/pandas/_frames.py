@@ -45,14 +45,14 @@ def some_rows(source: Tensor) -> Tensor:
 
 
 def is_uniform(source: Tensor) -> bool:
-    return not source.assumed & Assumed.DTYPE
+    return not (source.assumed & Assumed.DTYPE).is_guess
 
 
 def column(source: Tensor, name: str | None) -> Tensor:
     known = (source.columns or {}).get(name or "")
     if known is not None:
         return labelled(known.dtype, 1, known.assumed)
-    return labelled(source.dtype if is_uniform(source) else None, 1)
+    return labelled(source.dtype, 1, source.assumed) if is_uniform(source) else labelled(None, 1)
 
 
 def of_columns(columns: Mapping[str, Tensor], width: Size | None = None) -> Tensor:

@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.dtypes import FLOAT64
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.rules._core.report import Report
@@ -49,9 +50,10 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     mixes_floats = len(operands) > 1 and all(o.dtype and o.dtype.is_float for o in operands)
     if mixes_floats and event.context.entry is not None:
         # The caller may use autocast, or have cast the module.
-        if evidence or (event.context.module and all(o.dtype is not FLOAT64 for o in operands)):
+        is_guess = any(why.basis is not Basis.RECORDED for why in evidence)
+        if is_guess or (event.context.module and all(o.dtype is not FLOAT64 for o in operands)):
             return
-    if operands[0].assumed & Assumed.DTYPE and is_outside_torch(_root(operands[0])):
+    if (operands[0].assumed & Assumed.DTYPE).is_guess and is_outside_torch(_root(operands[0])):
         return  # a table's columns are only usually floats: these may be ids
     if event.context.speculative or is_guarded(event, conventions.ASKS_DTYPE, review.source):
         return
