@@ -280,6 +280,21 @@ CASES = {
                 x = self.read(index)
                 return x * torch.ones(3) + torch.zeros(3, device=x.device)  # expect: TNS205
     """,
+    "a head that is given no targets only predicts": """
+        def head(scores, targets):
+            if targets is not None:
+                return [scores.mean()]
+            else:
+                return [scores.sum().detach()]
+        def broken_head(scores, targets):
+            if targets is not None:
+                return [scores.mean().detach()]  # expect: TNS402
+            return [scores.sum()]
+        def train(x, batch):
+            scores = nn.Linear(4, 1)(x)
+            (head(scores, batch.labels)[0] + scores.pow(2).mean()).backward(retain_graph=True)
+            (broken_head(scores, x)[0] + scores.pow(2).mean()).backward()
+    """,
 }
 
 

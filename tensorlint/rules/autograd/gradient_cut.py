@@ -44,6 +44,7 @@ from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import computes_a_loss, in_graph, reaches_loss
 from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail, name_of
 
 RULE = Rule("TNS402", "gradient-cut", guard=True)
@@ -156,9 +157,22 @@ def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Ten
     for term in _terms(loss):
         if not _is_trainable(term, review) and (severed := _severed(term)) is not None:
             cut, source = severed
+            if _is_for_prediction(cut):
+                continue
             # `loss - loss.detach()` and its kin only shift the value.
             if source.origin is None or source.rank != 0 or source.origin not in in_graph(loss):
                 yield term, cut, source
+
+
+def _is_for_prediction(cut: Origin) -> bool:
+    """A head gives losses `if targets is not None`, and otherwise detached predictions."""
+    for node in enclosing(cut.site.source, cut.site.node):
+        if isinstance(node, ir.If) and isinstance(test := node.test, ir.Compare):
+            arm = {("is",): node.body, ("is not",): node.orelse}.get(test.ops, ())
+            if conventions.TARGET.fits(dotted_name(test.left)):
+                if arm and arm[0].start <= cut.site.node.start < arm[-1].end:
+                    return True
+    return False
 
 
 def _report(
