@@ -97,6 +97,7 @@ COMPUTES_LOSS = Convention(
 TAKES_INPUTS = Convention(  # a module's method that is given a batch, already on its device
     "forward call training_step validation_step test_step predict_step", "whole"
 )
+ENDS_EPOCH = Convention("epoch_end", "last")  # it gets what the steps kept, often on the CPU
 TRAINING_STEP = Convention("training_step train_step", "whole")
 PREDICTION = Convention(
     "pred preds prediction predictions predicted logit logits output outputs out score scores prob "
@@ -243,7 +244,7 @@ RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they wo
 )
 EXPORTS = Convention("trace export onnx jit torchscript")  # it runs a model on a made-up input
 RUNS_PROGRAM = Convention("main train", "whole")
-INITIALISES = Convention("init", "first")  # its callers switch grad mode off
+INITIALISES = Convention("init reset", "first")  # its callers switch grad mode off
 DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too
 SPLITS_DATA = Convention("shard shards sharded partition partitioner by_node webdataset streaming")
 PROCESS_RANK = Convention("rank world_size")

@@ -44,6 +44,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     on_gpu = False
     # Other methods work beside the weights too, unless they bring data in or take it out.
     is_inner = not node.name.startswith("__") and _HANDLES_HOST_DATA.isdisjoint(node.mentions)
+    is_inner = is_inner and not conventions.ENDS_EPOCH.fits(node.name)
     if instance is not None and instance.is_module and (takes_inputs or is_inner):
         on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator
     anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)

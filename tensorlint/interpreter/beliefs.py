@@ -20,7 +20,7 @@ from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, V
 from tensorlint.interpreter.handling import COPIED_TO_HOST, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
-from tensorlint.mentions import dotted_name, mentions_torch
+from tensorlint.mentions import dotted_name, file_names, mentions_torch
 
 _DEEPEST = 3
 _TELLING = frozenset(
@@ -108,11 +108,17 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     elif vm.frame.is_given_host or vm.context.sample_call is not None:
         pass  # a dataset makes its samples on the CPU, however its helpers are written
     elif on_gpu := evidence(Claim.ON_GPU):
-        # A test that wants a GPU chooses one; its `.cpu()` before a comparison is only habit.
-        is_habit = claims[Claim.ON_GPU].reason == COPIED_TO_HOST
-        if not is_habit or not conventions.is_test_file(vm.frame.scope.source.path):
+        if claims[Claim.ON_GPU].reason != COPIED_TO_HOST or not _copies_from_habit(vm):
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
+
+
+def _copies_from_habit(vm: State) -> bool:
+    """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
+    source = vm.frame.scope.source
+    if vm.frame.function is None:
+        return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})
+    return conventions.is_test_file(source.path)
 
 
 def _fill(

@@ -295,6 +295,59 @@ CASES = {
             (head(scores, batch.labels)[0] + scores.pow(2).mean()).backward(retain_graph=True)
             (broken_head(scores, x)[0] + scores.pow(2).mean()).backward()
     """,
+    "a default that no arm replaces is kept": """
+        def run(kind):
+            for _ in range(100):
+                mask = torch.ones(3)
+                if kind == "none":
+                    mask = torch.zeros(3).cuda()
+                elif kind == "all":
+                    mask = torch.ones(3).cuda()
+                print(torch.ones(3).cuda() * mask)  # expect: TNS205
+    """,
+    "an old release gets the mask that it wants": """
+        def select(x, y):
+            if torch.__version__ == "1.1.0":
+                x = torch.masked_select(x.float(), x.byte())
+            if y.legacy == "1.1.0":
+                return torch.masked_select(x.float(), x.byte())  # expect: TNS303
+    """,
+    "a reset runs without grad": """
+        class Prompt(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.context = nn.Parameter(torch.ones(3))
+            def reset(self):
+                self.context.zero_()
+            def shrink(self):
+                self.context.mul_(0.5)  # expect: TNS403
+    """,
+    "the end of an epoch gets what the steps kept": """
+        class Task(nn.Module):
+            def validation_epoch_end(self, outputs):
+                return outputs[0] + torch.ones(3)
+            def combine(self, outputs):
+                return outputs[0] + torch.ones(3)  # expect: TNS205
+    """,
+    "a script that chooses no GPU copies from habit": """
+        from data import read
+        rows, others = read()
+        table = torch.cat([torch.zeros(1, 3), rows]).cpu()
+        def gather(reader):
+            rows, others = reader()
+            return torch.cat([torch.zeros(1, 3), rows + 1]), rows.cpu()  # expect: TNS205
+        print(rows.cpu())
+    """,
+    "a view puts the batch axis back": """
+        def restored(x, rest):
+            score = nn.Linear(4, 1)(x.view(len(x), 4)).squeeze()
+            if len(score.shape) == 0:
+                score = score.view(1)
+            return torch.cat([score, rest])
+        def dropped(x, rest):
+            score = nn.Linear(4, 1)(x.view(len(x), 4)).squeeze()  # expect: TNS503
+            return torch.cat([score, rest])
+    """,
 }
 
 

@@ -14,7 +14,7 @@ from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import NONE, Const, Dict, OneOf, Seq, Test, Unknown, Value, current
 from tensorlint.interpreter import hints, turned_off
-from tensorlint.interpreter.control import loops
+from tensorlint.interpreter.control import chains, loops
 from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
 from tensorlint.interpreter.control.definitions import define_class, define_function
 from tensorlint.interpreter.control.questions import learn, note_defiance, outcome_of
@@ -154,6 +154,7 @@ def _if(vm: State, node: ir.If) -> bool:
         return under(vm, test, lambda: vm.execute(node.body if outcome else node.orelse))
     if _only_adds_checkpointing(vm, node):
         return vm.execute(node.orelse)
+    chains.forget_previous_step(vm, node)
 
     def arm(outcome: bool, block: ir.Block) -> Callable[[], bool]:
         def run() -> bool:

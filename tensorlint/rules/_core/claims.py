@@ -15,7 +15,8 @@ from tensorlint.rules._core.options import is_consistent, with_options
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Check, Rule
-from tensorlint.rules._queries.paths import is_feasible, path_evidence
+from tensorlint.rules._queries.failures import tests_around
+from tensorlint.rules._queries.paths import is_feasible, is_for_old_torch, path_evidence
 
 
 class Claim(NamedTuple):
@@ -50,6 +51,8 @@ def _is_reportable(event: Event) -> bool:
     if event.context.on_host and isinstance(event, Failed):
         if any(operand.device_evidence for operand in event.failure.operands):
             return False
+    if isinstance(event, Failed) and is_for_old_torch(tests_around(event)):
+        return False
     is_doubtful = event.context.is_provisional and not _is_first_change(event)
     return not event.context.expects_errors and not is_doubtful
 

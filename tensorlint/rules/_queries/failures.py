@@ -33,7 +33,7 @@ def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
     Imported code serves many kinds of argument, so any condition there counts. In the checked
     `source`, only one in the op's own function that is `about` this facet or an operand's values.
     """
-    for test in _tests_around(event):
+    for test in tests_around(event):
         if test.source is not source:
             return True
         if test.caller is event.site.caller:
@@ -45,7 +45,7 @@ def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
 
 def _is_chosen_twice(event: Failed) -> bool:
     """A setting that was known where it picked an operand, and is not where it picks the op."""
-    open_tests = [test.node for test in _tests_around(event)]
+    open_tests = [test.node for test in tests_around(event)]
     if not open_tests:
         return False
     shared = enclosing(event.site.source, event.site.node)
@@ -64,15 +64,15 @@ def _maker(tensor: Tensor, facet: str) -> Origin | None:
 
 def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:
     """Whether imported code has one arm for each device, and the choice was not understood."""
-    imported = (test for test in _tests_around(event) if test.source is not source)
+    imported = (test for test in tests_around(event) if test.source is not source)
     return any(conventions.ASKS_DEVICE.fits_any(names_in(test.node)) for test in imported)
 
 
 def is_under_test(event: Failed, about: Convention) -> bool:
-    return any(about.fits_any(names_in(test.node)) for test in _tests_around(event))
+    return any(about.fits_any(names_in(test.node)) for test in tests_around(event))
 
 
-def _tests_around(event: Failed) -> Iterator[Site]:
+def tests_around(event: Failed) -> Iterator[Site]:
     branch = event.context.branch
     while branch is not None:
         if branch.test is not None:

@@ -9,6 +9,7 @@ from tensorlint.events import Failed, OnPath
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import Condition, Taken
+from tensorlint.facts.sites import Site
 from tensorlint.mentions import dotted_name, last_name, names_in
 
 _LONGEST_TEST = 50
@@ -20,6 +21,8 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
     """Tests that are not understood may depend on each other, or on the facet at fault."""
     tests, later = ([taken.site.node for taken in each] for each in (found.condition, found.later))
     if are_related(tests, later) or _contradicts_itself(found.condition):
+        return False
+    if is_for_old_torch(taken.site for taken in found.condition):
         return False
     event, asked = found.event, set(names_in(*tests))
     imported = [taken.site.node for taken in found.condition if taken.site.source is not source]
@@ -45,6 +48,16 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
     if later or imported or conventions.ASKS_SHAPE.fits_any(asked):
         return False
     return fault is not Fault.SHAPE or not any(operand.has_assumed_shape for operand in operands)
+
+
+def is_for_old_torch(tests: Iterable[Site]) -> bool:
+    """`if torch.__version__ == "1.1.0":` picks code that ops of today may well refuse."""
+    for test in tests:
+        if "__version__" in names_in(test.node):
+            literals = (n.value for n in ir.walk(test.node) if isinstance(n, ir.Constant))
+            if any(isinstance(text, str) and text.startswith(("0.", "1.")) for text in literals):
+                return True
+    return False
 
 
 def _contradicts_itself(condition: Condition) -> bool:

@@ -132,39 +132,12 @@ def _is_renewed(join: Origin, since: int) -> bool:
     return False
 
 
-def _graph_if_assigned(start: Value, previous: Origin) -> set[Origin]:
-    """The steps behind `start`, if an arm that replaces the `previous` loss is always taken.
-
-    After `if a: loss = ...` and `elif b: loss = ...`, no run keeps the previous step's `loss`.
-    """
-    found = [start.origin] if start.origin else []
-    seen, stale = set(found), _arms(previous)
-    for origin in found:
-        sources = _sources(origin)
-        if origin.op == JOIN and any(arm.time > previous.time for arm in _arms(origin)):
-            sources = [arm for arm in _arms(origin) if arm not in stale]
-        found += (new := [source for source in dict.fromkeys(sources) if source not in seen])
-        seen.update(new)
-    return seen
-
-
-def _arms(origin: Origin) -> list[Origin]:
-    """The steps that meet here, through joins of joins."""
-    found = [origin]
-    for each in found:
-        found += (s for s in _sources(each) if each.op == JOIN and s not in found)
-    return [each for each in found if each.op != JOIN]
-
-
 def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:
     there, here = first.event.context, second.event.context
     if not first.frees or first.event.site is second.event.site or there.speculative:
         return None
     is_again = first.event.site.node is second.event.site.node
-    shared = first.steps & second.steps
-    if is_again and shared and first.start.origin is not None:
-        shared &= _graph_if_assigned(second.start, first.start.origin)
-    for origin in sorted(shared, key=lambda origin: -origin.time):
+    for origin in sorted(first.steps & second.steps, key=lambda origin: -origin.time):
         op = review.event_of(origin)
         reason = op and freed_for(op)
         if op is None or reason is None:

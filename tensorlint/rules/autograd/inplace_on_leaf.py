@@ -15,8 +15,9 @@ with torch.no_grad():
     layer.weight[0] = 0
 ```
 
-Limits: with no caller in sight this is a warning, since a caller may switch grad mode off. Private
-methods and weight initialisers with no caller in sight are taken to be called that way.
+Limits: with no caller in sight this is a warning, since a caller may switch grad mode off, and
+quiet if all the project's callers do. Private methods, and those that initialise or reset weights,
+are taken to be called that way.
 """
 
 from collections.abc import Iterator
@@ -27,11 +28,11 @@ from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
-from tensorlint.rules._core.rule import Rule
+from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._queries.failures import evidence_of
 from tensorlint.rules._queries.trails import grad_trail, spelling
 
-RULE = Rule("TNS403", "inplace-on-leaf", guard=True)
+RULE = Rule("TNS403", "inplace-on-leaf", guard=True, unless=Shown.NO_GRAD)
 
 
 @RULE.on(Failed)

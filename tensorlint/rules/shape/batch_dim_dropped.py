@@ -122,6 +122,8 @@ def _has_several_samples(batch: Tensor) -> bool:
 
 
 def _restores_batch(step: Origin) -> bool:
+    if step.op in ("view", "reshape"):
+        return any(getattr(n, "value", None) == 1 for n in getattr(step.site.node, "args", ())[:1])
     return step.op == "unsqueeze" and getattr(step.arguments.get("dim"), "value", None) == 0
 
 
