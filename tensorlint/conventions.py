@@ -293,11 +293,14 @@ def asks_release(name: str) -> bool:
     return _RELEASE.fits(name) or (_LIBRARY.fits(name) and is_compared)
 
 
+def is_about_data(path: str) -> bool:
+    folder, file = os.path.split(os.path.splitext(path)[0])
+    return _ABOUT_DATA.fits_any((os.path.basename(folder), file))
+
+
 def prepares_data(path: str, names: frozenset[str]) -> bool:
     """Whether a file works on samples, before they leave the CPU. `names` are those it uses."""
-    folder, file = os.path.split(os.path.splitext(path)[0])
-    is_named = _ABOUT_DATA.fits_any((os.path.basename(folder), file))
-    return is_named or is_test_file(path) or not _READS_SAMPLES.isdisjoint(names)
+    return is_about_data(path) or is_test_file(path) or not _READS_SAMPLES.isdisjoint(names)
 
 
 def is_among_tests(path: str, beside: str) -> bool:

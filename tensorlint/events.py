@@ -130,6 +130,15 @@ class OnPath(NamedTuple):
     later: Condition  # the tests on the way from there to the op, whose outcome it leaves open
 
 
+class Supposed(NamedTuple):
+    """An op would raise, were an operand of unknown device or dtype on a GPU, or float32."""
+
+    site: Site
+    context: Context
+    event: Failed  # no part of the run itself
+    plain: Applied  # the same op as it ran
+
+
 class Switched(NamedTuple):
     """Where evaluation mode, or loss scaling, was last turned on or off."""
 
@@ -312,6 +321,7 @@ Event = (
     Applied
     | Failed
     | OnPath
+    | Supposed
     | Called
     | Repeated
     | Skipped

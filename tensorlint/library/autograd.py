@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from tensorlint.events import Failed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.dtypes import BOOL
 from tensorlint.facts.evidence import PROVED, usually
+from tensorlint.facts.failure import Failure
 from tensorlint.facts.lineage import FUNCTION, Cut, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import FALSE, Seq, Unknown, Value, current, tuple_of
+from tensorlint.facts.values import FALSE, NONE, Seq, Unknown, Value, current, tuple_of
 from tensorlint.library.classes import AUTOGRAD_FUNCTION
 from tensorlint.library.machine import Machine, first, methods, models
 from tensorlint.library.numbers import truth
 from tensorlint.library.rows import contents, traced_values, unknown_result
 from tensorlint.ops.call import as_tensor
+from tensorlint.ops.facets import devices
 
 
 @methods(AUTOGRAD_FUNCTION, "apply")
@@ -60,6 +63,7 @@ def _attached(
 @models("torch.autograd.grad")
 def _grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
     outputs, inputs = first(arguments, "outputs"), first(arguments.without_first(), "inputs")
+    _check_seed(vm, outputs, arguments, site)
     keeps_graph = truth(arguments.get(4, "create_graph") or FALSE)
     origin = Origin("grad", "torch.autograd.grad", site, traced_values([outputs]), {})
     # The gradient of a linear function is constant, so `create_graph` only suggests grad.
@@ -79,6 +83,20 @@ def _grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if isinstance(inputs, Seq) and inputs.items is not None:
         return tuple_of(*map(gradient, inputs.items))
     return Seq("tuple", None, gradient(next(iter(contents(inputs)), Unknown("a tensor"))))
+
+
+def _check_seed(vm: Machine, outputs: Value, arguments: Arguments, site: Site) -> None:
+    """Autograd moves a 0-dim `grad_outputs` to its output's device, and rejects any other."""
+    seeds = arguments.get(2, "grad_outputs") or NONE
+    output, seed = (as_tensor(current((contents(v) or [v])[0])) for v in (outputs, seeds))
+    try:
+        if output is not None and output.on_accelerator:
+            devices.common("add", (output, seed))
+    except Failure as failure:
+        head = site, vm.context, vm.modes, "grad", "torch.autograd.grad"
+        given = {"outputs": outputs, "grad_outputs": seeds}
+        lost = Unknown("`grad` fails")
+        vm.events.append(Failed(*head, given, arguments, failure.with_traceback(None), lost, None))
 
 
 @models("torch.utils.checkpoint.checkpoint")

@@ -348,7 +348,17 @@ def run_unseen(vm: Machine, module: Instance, head: Value, given: Arguments, sit
     vm.events.append(event := run(args))
     if isinstance(event, Applied):
         follow_paths(vm, args, event.result, run)
+        _follow_input(vm, own, head, site)
     return event.result
+
+
+def _follow_input(vm: Machine, own: Tensor, head: Value, site: Site) -> None:
+    """A model that is given an input which the code has put on a GPU is there too."""
+    device = head.device if isinstance(head, Tensor) and own.device is None else None
+    if device is not None and not device.is_cpu and device.assumed:
+        if device.assumed.basis in (Basis.GPU_CHOICE, Basis.NAME):
+            gpu = some_gpu(Basis.AUTHOR, "the model is on a GPU, like its input here", site)
+            vm.heap.replace(own, own.but(device=gpu))
 
 
 def _unseen_output(

@@ -14,6 +14,7 @@ from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Const, Dict, OneOf, Seq, Unknown, Value, current
 from tensorlint.library.machine import Machine
 from tensorlint.library.paths import Operands, follow_paths
+from tensorlint.library.supposing import suppose
 from tensorlint.ops import quantized, tables
 from tensorlint.ops.apply import CAST, apply
 from tensorlint.ops.call import Call
@@ -87,6 +88,7 @@ def run_row(
         vm.events.append(event)
     if type(event) is Applied:
         follow_paths(vm, args, event.result, run, counts)
+        suppose(vm, event, run)
         if isinstance(event.mutated, Tensor) and isinstance(event.result, Tensor):
             vm.heap.replace(event.mutated, event.result)
             _spread_write(vm, event.mutated, event.result)

@@ -8,7 +8,8 @@ from tensorlint import conventions
 from tensorlint.events import Called
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
+from tensorlint.facts.losses import is_loss_class_call
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.options import absent_of
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
@@ -50,6 +51,7 @@ _OTHER_FRAMEWORKS = (
     "warp",
 )
 _READS_ITEMS = frozenset({"get", "pop", "values", "items", "copy"})
+_OF_DISTRIBUTIONS = frozenset({"sample", "rsample", "log_prob", "entropy"})
 _CHANGES_ITEMS = frozenset({"update", "setdefault"})
 _NAMES_TARGET = frozenset({"device", "output_type", "return_tensors", "convert_to_numpy"})
 _MUTATING_STDLIB = ("heapq.", "bisect.", "operator.")
@@ -108,7 +110,10 @@ def call_unknown_method(
     is_object = isinstance(receiver, Unknown) and name not in _READS_ITEMS
     if name in _CHANGES_ITEMS:
         forget_host(vm, receiver)
+    is_object = is_object and name not in _OF_DISTRIBUTIONS
     kept = _keeping(vm, result, arguments if is_object else arguments.with_first(receiver), site)
+    if name == "sample" and not arguments.values():
+        result.presumed = result.presumed._replace(grad=None)
     return summarised_result(vm, f"?.{name}", arguments.with_first(receiver), site, kept)
 
 
@@ -138,12 +143,25 @@ def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Va
         result.presumed = PLAIN
         return result
     result.presumed = kept_facts(vm, arguments.values(), site)
+    if vm.modes.grad is False and (cut_off := _without_grad(vm, result)) is not None:
+        return cut_off
     if result.presumed is PLAIN or not conventions.LOSS_FUNCTION.fits(name):
         return result
     check_loss_devices(vm, arguments, result, site)
     loss = latent_tensor(result)
     is_tensor = Evidence(Basis.NAME, f"`{name}` gives a tensor", site).of(Assumed.KIND)
     return loss.but(kind=Kind.TORCH, assumed=loss.assumed | is_tensor)
+
+
+def _without_grad(vm: State, result: Unknown) -> Tensor | None:
+    """In a loss, `self.features(output)` under `no_grad` ends the graph, whatever it computes."""
+    entry, made = vm.context.entry, result.origin
+    if made is None or entry is None or not is_loss_class_call(entry):
+        return None
+    if not any(isinstance(value, Tensor) for value in made.inputs):
+        return None
+    origin = Origin(UNKNOWN_MODEL, made.name, made.site, made.inputs, {}, Cut.NO_GRAD)
+    return latent_tensor(result).but(grad=False, origin=origin)
 
 
 def kept_by(vm: State, function: Function, arguments: list[Value], site: Site) -> Presumed:

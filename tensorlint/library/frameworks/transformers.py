@@ -182,6 +182,8 @@ def output_field(output: Tensor, name: str) -> Value | None:
             field.shape, doubted = shape, doubted | Assumed.SHAPE
         if name == "logits" and _is_per_token(facts[_ARCHITECTURE]):
             field.strides, doubted = shapes.CONTIGUOUS, doubted | Assumed.LAYOUT
+    elif name == "logits":
+        field.strides, doubted = shapes.CONTIGUOUS, doubted | Assumed.LAYOUT
     site = output.origin and output.origin.site
     field.assumed = output.assumed | (why.at(site) if site and is_known else why).of(doubted)
     field.origin = output.origin

@@ -126,7 +126,8 @@ def _check(tensor: Tensor, item: Value, is_torch: bool, is_written: bool) -> Non
         detail = f"indexes a tensor on cpu with indices on {item.device}"
         if shapes.least_rank(item.shape):
             raise Failure(Fault.DEVICE, detail, tensor, item)
-        if item.is_torch and item.origin is not None and item.origin.op != "getitem":
+        step = item.origin.op if item.origin is not None else "getitem"
+        if step == "cast" or (item.is_torch and step != "getitem"):
             raise Failure(Fault.DEVICE, detail, tensor, item, assumed=_SEVERAL_INDICES)
 
 

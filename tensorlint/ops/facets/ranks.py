@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Value
+from tensorlint.facts.values import ShapeValue, Value
 
 # Hardly anybody asks these for a single number.
 _MAKE_AXES = frozenset(
@@ -30,7 +30,8 @@ def is_made_with_axes(tensor: Tensor) -> bool:
         if origin.op == "from_numpy" and any(map(_is_wrapped, origin.inputs)):
             continue
         is_legacy = origin.op == "tensor" and origin.name.endswith("Tensor")  # it takes no number
-        if is_legacy or origin.op in _MAKE_AXES:
+        is_drawn = isinstance(origin.arguments.get("sample_shape"), ShapeValue)
+        if is_legacy or is_drawn or origin.op in _MAKE_AXES:
             return True
         if origin.op in _KEEP_AXES:
             pending += (each for each in origin.inputs if isinstance(each, Tensor))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import INT64
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import NeedsHost
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.sizes import Size
@@ -18,6 +19,8 @@ from tensorlint.ops.model import Op
 from tensorlint.ops.nn import _rows as rows
 
 _FIELDS = ("data", "batch_sizes", "sorted_indices", "unsorted_indices")
+
+_PLACES = (Basis.GPU_CHOICE, Basis.NAME, Basis.FRAMEWORK)  # code in sight put it on the GPU
 
 
 class Packed(NamedTuple):
@@ -62,12 +65,21 @@ def _pack(call: Call, x: Tensor, features: Shape, batch: Size) -> Value:
     return repacked(Packed(data, batch, call.flag("enforce_sorted")), data)
 
 
+def _is_placed(lengths: Tensor) -> bool:
+    """Callers keep lengths on the CPU for this call, unless they are counted from a mask."""
+    if all(why.basis in _PLACES for why in lengths.device_evidence):
+        return True
+    step = lengths.origin
+    while step is not None and step.op != "sum" and len(step.inputs) in (1, 2):
+        step = step.inputs[0].origin
+    return step is not None and step.op == "sum"
+
+
 def _pack_padded(call: Call) -> Value:
     x, lengths = rows.operand(call), rows.optional(call, "lengths")
     if isinstance(array := call.args["lengths"], Tensor) and array.kind is Kind.NUMPY:
         conversion.require_unflipped(array)
-    # Lengths often get `.cpu()` only where they are used, so an assumed device is no evidence.
-    if lengths and lengths.device and lengths.on_accelerator and not lengths.device.assumed:
+    if lengths and lengths.on_accelerator and _is_placed(lengths):
         detail = f"needs its lengths on cpu, but gets them on {lengths.device}"
         raise NeedsHost(detail, lengths)
     batch_first = call.flag("batch_first")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tensorlint import ir
-from tensorlint.events import Applied, Event, Failed, OnPath, encloses
+from tensorlint.events import Applied, Event, Failed, OnPath, Supposed, encloses
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import defied_by
 from tensorlint.mentions import last_name, targets_in
@@ -48,6 +48,7 @@ def _with_layer_evidence(report: Report, event: Event) -> Report:
 
 
 def _is_reportable(event: Event) -> bool:
+    event = event.event if isinstance(event, Supposed) else event
     if event.context.on_host and isinstance(event, Failed):
         if any(operand.device_evidence for operand in event.failure.operands):
             return False

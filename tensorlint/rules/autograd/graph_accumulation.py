@@ -91,7 +91,10 @@ def check_list(event: Accumulated, review: Review) -> Iterator[Report]:
 def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
     """Whatever made it, what the step backpropagates has a graph, and so have its terms."""
     value, node, loops = event.value, event.site.node, event.context.loops
-    if not loops or value.origin is None or getattr(value, "grad", None) is not None:
+    grad = getattr(value, "grad", None)
+    if not loops or value.origin is None or grad is False:
+        return
+    if grad and event.site.source is not review.source:
         return
     backward = review.memo(_terms_of_losses).get(value.origin)
     if backward is None or isinstance(value, Scalar) or loops[-1] not in backward.context.loops:
@@ -99,7 +102,7 @@ def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
     if isinstance(value, Unknown) and not _is_itself_a_term(value, backward):
         return
     kept = node.target if isinstance(node, ir.AugAssign) else getattr(node, "func", None)
-    name = dotted_name(kept if isinstance(node, ir.AugAssign) else getattr(kept, "value", None))
+    name = _holder(kept if isinstance(node, ir.AugAssign) else getattr(kept, "value", None))
     if not name or not _outlives(name, event.site, loops[-1].site):
         return
     if isinstance(event.before, Seq):
@@ -137,6 +140,13 @@ def _is_itself_a_term(value: Unknown, backward: Backward) -> bool:
     return any(term.first_version in versions for term in (backward.loss, *inputs))
 
 
+def _holder(node: ir.Node | None) -> str:
+    """The `log` of `log["loss"]`."""
+    while isinstance(node, ir.Subscript):
+        node = node.value
+    return dotted_name(node)
+
+
 def _outlives(name: str, site: Site, loop: Site) -> bool:
     """Whether the variable is filled in the loop's own body, and not started afresh before that."""
     if site.source is not loop.source or not loop.node.start < site.node.start < loop.node.end:
@@ -144,7 +154,8 @@ def _outlives(name: str, site: Site, loop: Site) -> bool:
     earlier = (
         n for n in ir.walk(loop.node) if isinstance(n, ir.Assign) and n.end <= site.node.start
     )
-    return name not in map(dotted_name, targets_in(*earlier))
+    rebound = map(_holder, targets_in(*earlier))
+    return not any(f"{name}.".startswith(f"{other}.") for other in rebound)
 
 
 @RULE.on(Accumulated)
@@ -162,8 +173,10 @@ def check_kept_in_unknown(event: Called, review: Review) -> Iterator[Report]:
     backward = review.memo(_terms_of_losses).get(value.origin) if value.origin else None
     if backward is None or not loops or loops[-1] not in backward.context.loops:
         return
-    if isinstance(kept, ir.Name) and isinstance(value, Tensor) and value.grad:
-        if _outlives(kept.id, event.site, loops[-1].site):
+    if isinstance(kept, ir.Attribute) and not conventions.LOSS.fits(kept.attr):
+        return  # `self.meter.append(loss)` may keep the number only
+    if (name := _holder(kept)) and isinstance(value, Tensor) and value.grad:
+        if _outlives(name, event.site, loops[-1].site):
             yield _kept(event, value, _LIST)
 
 

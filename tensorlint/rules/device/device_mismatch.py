@@ -21,17 +21,20 @@ class Noisy(nn.Module):
 Limits: the mixes that torch allows are not reported (a 0-dim CPU operand, CPU indices, any indices
 of a write, `copy_`, sequence lengths), nor are two different GPUs. A module with no caller in sight
 is assumed to run on a GPU, and so is a package's helper that is given tensors, which gives a
-warning. A tensor left on the CPU is reported only where it first fails.
+warning. So does a new tensor without `device=` beside one of unknown device, in a module or a
+file that uses a GPU, unless the result is moved. A tensor left on the CPU is reported only where
+it first fails.
 """
 
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Failed
+from tensorlint.events import Failed, Supposed
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault, NeedsHost
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.values import Const
 from tensorlint.mentions import file_names
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report
@@ -43,7 +46,8 @@ from tensorlint.rules._queries.failures import (
     is_chosen_by_device,
     is_placeholder,
 )
-from tensorlint.rules._queries.lineage import ancestors, chain, made_at
+from tensorlint.rules._queries.lineage import ancestors, chain, is_outside_torch, made_at
+from tensorlint.rules._queries.supposed import is_ordinary, is_used_as_it_is
 from tensorlint.rules._queries.trails import device_trail, subject
 
 RULE = Rule("TNS205", "device-mismatch", guard=True, fixable=True, unless=Shown.HOST)
@@ -103,13 +107,34 @@ def _call_in(source: ir.Source, site: Site) -> ir.Node:
     return site.node
 
 
+@RULE.on(Supposed)
+def check_beside_unplaced(found: Supposed, review: Review) -> Iterator[Report]:
+    failure = found.event.failure
+    if failure.fault is not Fault.DEVICE or isinstance(failure, NeedsHost):
+        return
+    host, remote = sorted(failure.operands[:2], key=lambda tensor: tensor.on_accelerator)
+    if _is_made_without_device(host) and is_ordinary(found, remote, review):
+        if is_used_as_it_is(found, review):
+            yield from check(found.event, review)
+
+
+def _is_made_without_device(host: Tensor) -> bool:
+    """By `torch.zeros(n)` or the like. Data that is loaded, or sent to the CPU, belongs there."""
+    first = _on_cpu(host)[0]
+    made = first.origin
+    if made is None or is_outside_torch(first) or host.device_evidence:
+        return False
+    asked = made.arguments.get("device")
+    return isinstance(asked, Const) and asked.value is None and made.op != "cast"
+
+
 def _not_on_host(event: Failed, remote: Tensor) -> Report:
     return failure_report(
         event,
         remote,
         f"{subject(event)} {event.failure.detail}",
         "pass a copy on the CPU, with `.cpu()`",
-        evidence=evidence_of(event),
+        evidence=[*evidence_of(event), *remote.device_evidence],
         trail=device_trail(remote),
         remedy=add_method(event.site, operand_node(event, remote), ".cpu()"),
     )

@@ -29,8 +29,8 @@ from collections.abc import Iterator
 from tensorlint import conventions, ir
 from tensorlint.events import Applied, Discarded
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import JOIN
-from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
+from tensorlint.facts.lineage import JOIN, UNKNOWN_MODEL
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Const, Unknown
 from tensorlint.mentions import dotted_name, imported_packages, last_name
 from tensorlint.rules._core.edits import written_operands
@@ -95,6 +95,8 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         if (use := _use_as_tensor(operand, made, review)) is not None:
             claim = f"`{dotted_name(operand)}` is a tensor, since this computes with it"
             evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
+        elif receiver.origin is not None and receiver.origin.op == UNKNOWN_MODEL:
+            evidence += receiver.assumed & Assumed.KIND
         elif made.key == "cast" and _is_named_as_tensor(operand):
             evidence.append(Evidence(Basis.NAME, "what is moved is a tensor", made.site))
         else:

@@ -18,13 +18,15 @@ print(np.median(counts.cpu()))
 ```
 
 Limits: a warning where the GPU is assumed: a choice between CUDA and the CPU, something called
-`device`, or a module with no caller in sight.
+`device`, a module with no caller in sight, or a detached tensor in a file that uses a GPU.
 """
 
 from collections.abc import Iterator
 
 from tensorlint import conventions
-from tensorlint.events import Failed
+from tensorlint.events import Failed, Supposed
+from tensorlint.facts.lineage import Cut
+from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule, Shown
@@ -35,6 +37,8 @@ from tensorlint.rules._queries.failures import (
     is_chosen_by_device,
     is_under_test,
 )
+from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.supposed import is_ordinary
 from tensorlint.rules._queries.trails import device_trail
 from tensorlint.rules.device._conversions import conversion, unconvertible
 
@@ -60,3 +64,16 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         trail=device_trail(tensor),
         remedy=before_numpy(event, tensor, ".cpu()", review),
     )
+
+
+@RULE.on(Supposed)
+def check_unplaced(found: Supposed, review: Review) -> Iterator[Report]:
+    """What needs `.detach()` comes out of a model, and is where the model is."""
+    tensor = unconvertible(found.event)
+    if tensor is None or not is_ordinary(found, tensor, review):
+        return
+    past = (value.origin for value in ancestors(tensor, lambda step: len(step.inputs) == 1))
+    receiver = getattr(getattr(found.site.node, "func", None), "value", None)
+    is_of_weight = dotted_name(receiver).endswith((".weight.data", ".bias.data"))
+    if is_of_weight or any(step and step.cut is Cut.DETACH for step in past):
+        yield from check(found.event, review)

@@ -17,14 +17,15 @@ x = torch.from_numpy(np.random.randn(3, 4)).float()
 y = model(x)
 ```
 
-Limits: a model that is not in sight is assumed to be float32, which gives a warning. Arrays from
-`np.load` or unknown code have no known dtype; TNS307 covers those.
+Limits: a model that is not in sight is assumed to be float32, and so is an argument that meets a
+float64 kernel. Both give a warning. Arrays from `np.load` or unknown code have no known
+dtype; TNS307 covers those.
 """
 
 from collections.abc import Iterator
 
 from tensorlint import ir
-from tensorlint.events import Failed
+from tensorlint.events import Failed, Supposed
 from tensorlint.facts.dtypes import FLOAT32, FLOAT64
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import COLLATE, Site
@@ -35,7 +36,8 @@ from tensorlint.rules._core.report import Mistake, Remedy, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import dtype_mistakes, evidence_of, failure_report
-from tensorlint.rules._queries.lineage import chain, is_outside_torch, made_at
+from tensorlint.rules._queries.lineage import ancestors, chain, is_outside_torch, made_at
+from tensorlint.rules._queries.supposed import is_ordinary
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS302", "float64-into-model", guard=True, fixable=True)
@@ -70,6 +72,15 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         operands_from=made_at([entered]),
         written_at=_asked_for(history),
     )
+
+
+@RULE.on(Supposed)
+def check_beside_unknown(found: Supposed, review: Review) -> Iterator[Report]:
+    others = (each for each in found.event.failure.operands if each.dtype is FLOAT32)
+    if (other := next(others, None)) is None or not is_ordinary(found, other, review):
+        return
+    if all(getattr(value, "dtype", None) is not FLOAT64 for value in ancestors(other)):
+        yield from check(found.event, review)
 
 
 def _asked_for(history: list[Tensor]) -> Site | None:

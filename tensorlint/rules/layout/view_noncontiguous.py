@@ -33,11 +33,13 @@ The layout that `scaled_dot_product_attention` or unknown code returns is unknow
 
 from collections.abc import Iterator
 
-from tensorlint.events import Failed
+from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
+from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules._core.report import Report
+from tensorlint.facts.values import Seq, SliceValue, Value
+from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._fixes.remedies import view_as_reshape
@@ -46,6 +48,8 @@ from tensorlint.rules._queries.lineage import has_unnamed_extent
 from tensorlint.rules._queries.trails import trail
 
 RULE = Rule("TNS101", "view-noncontiguous", guard=True, fixable=True)
+
+_MESSAGE = "`view` merges axes that are not adjacent in memory"
 
 
 @RULE.on(Failed)
@@ -58,7 +62,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
         event.site,
-        "`view` merges axes that are not adjacent in memory",
+        _MESSAGE,
         f"use `.{method}(...)`, which copies when it has to",
         True,
         f"{tensor}, strides {shapes.show(shapes.explicit(tensor.shape, tensor.strides) or ())}",
@@ -66,6 +70,37 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         view_as_reshape(event.site, method, review),
         evidence=evidence_of(event, Assumed.LAYOUT | Assumed.SHAPE),
     )
+
+
+@RULE.on(Applied, "view")
+def check_shifted(event: Applied, review: Review) -> Iterator[Report]:
+    """`labels[..., 1:].view(-1)` leaves a gap after each row, whatever layout `labels` has."""
+    tensor, sizes = event.args.get("input"), event.arguments.positional[1:]
+    if not isinstance(tensor, Tensor) or tensor.strides is not None or tensor.origin is None:
+        return
+    index = tensor.origin.arguments.get("index") if tensor.origin.op == "getitem" else None
+    parts = index.items or () if isinstance(index, Seq) and index.type == "tuple" else ()
+    if len(sizes) not in (1, 2) or getattr(sizes[0], "value", None) != -1:
+        return
+    if len(parts) != len(sizes) + 1 or 1 in tensor.shape[:2] or not _drops_a_step(parts[1]):
+        return
+    if isinstance(parts[0], SliceValue) or getattr(parts[0], "value", None) is ...:
+        yield Report(
+            event.site,
+            _MESSAGE,
+            "use `.reshape(...)`, which copies when it has to",
+            label=repr(tensor),
+            trail=[Step(tensor.origin.site, "this slice makes it non-contiguous")],
+            remedy=view_as_reshape(event.site, "reshape", review),
+            evidence=[UNRELATED_SIZES.at(event.site)],
+        )
+
+
+def _drops_a_step(part: Value) -> bool:
+    if not isinstance(part, SliceValue):
+        return False
+    ends = (getattr(end, "value", 0) for end in (part.lower, part.upper, part.step))
+    return tuple(ends) in ((1, None, None), (None, -1, None))
 
 
 def _may_be_column(event: Failed, tensor: Tensor) -> bool:
