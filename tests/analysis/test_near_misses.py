@@ -348,6 +348,20 @@ CASES = {
             score = nn.Linear(4, 1)(x.view(len(x), 4)).squeeze()  # expect: TNS503
             return torch.cat([score, rest])
     """,
+    "each pass writes to another of a model's outputs": """
+        def train(model, x):
+            loss = 0
+            for level, output in enumerate(model(x)):
+                output[..., 0] *= 2
+                loss = loss + F.mse_loss(output, x)
+            loss.backward()
+        def train_on_one(model, x, levels):
+            loss, output = 0, model(x)
+            for level in levels:
+                output[..., 0] *= 2  # expect: TNS405
+                loss = loss + F.mse_loss(output, x)
+            loss.backward()
+    """,
 }
 
 

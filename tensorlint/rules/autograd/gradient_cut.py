@@ -168,7 +168,7 @@ def _is_for_prediction(cut: Origin) -> bool:
     """A head gives losses `if targets is not None`, and otherwise detached predictions."""
     for node in enclosing(cut.site.source, cut.site.node):
         if isinstance(node, ir.If) and isinstance(test := node.test, ir.Compare):
-            arm = {("is",): node.body, ("is not",): node.orelse}.get(test.ops, ())
+            arm = {"is": node.body, "is not": node.orelse}.get(test.ops[0], ())
             if conventions.TARGET.fits(dotted_name(test.left)):
                 if arm and arm[0].start <= cut.site.node.start < arm[-1].end:
                     return True

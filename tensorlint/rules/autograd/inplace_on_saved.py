@@ -42,7 +42,7 @@ from tensorlint.facts.values import Value
 from tensorlint.mentions import file_names, names_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Splice, Step
-from tensorlint.rules._core.review import Review, origins_in
+from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import computes_a_loss, descendants
 from tensorlint.rules._queries.graphs import is_asked_in_place, kept_by, may_hold_items, memory_of
@@ -158,10 +158,28 @@ def _spoiled(
                 continue
             if review.position(saved.event) >= review.position(write):
                 continue
+            if _is_another_item(target, saved.event, write, review):
+                continue
             ends = _ends(write, review) if ends is None else ends
             if ends and (found := _reached(saved.event, ends, review)) is not None:
                 return saved, *found
     return None
+
+
+def _is_another_item(target: Value, op: Applied, write: Applied | Called, review: Review) -> bool:
+    """In `for output in outputs:`, one value stands for the item of each pass."""
+    for earlier, later in zip(op.context.loops, write.context.loops, strict=False):
+        if earlier is not later and earlier.site.node is later.site.node and not later.unrolled:
+            items = values_in(later.iterable) if later.iterable is not None else []
+            shared = {item.origin for item in items} - {None}
+            memory = memory_of(target, review)
+            made = memory.origin if isinstance(memory, Value) else memory
+            return made in shared or (made is not None and _is_item_of(made, shared))
+    return False
+
+
+def _is_item_of(made: Origin, wholes: set[Origin | None]) -> bool:
+    return made.op == "getitem" and made.inputs[0].origin in wholes
 
 
 def _reached(
