@@ -3,7 +3,7 @@ BIN := .venv/bin
 VISION := .venv/torchvision
 ARGS ?= fixtures/demo/train.py
 
-.PHONY: demo test pytest test-frameworks test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-server ecosystem vsix
+.PHONY: demo test pytest test-frameworks test-gpu test-torchvision lint docs bench bench-bugs bench-guard bench-recorded bench-server ecosystem vsix
 
 # Status 1 means findings, which is what the demo is for.
 demo: .venv/.linter
@@ -57,6 +57,12 @@ bench-bugs: .venv/.linter
 bench-guard: .venv/.dev
 	$(BIN)/python -m benchmarks.guard $(OPTIONS)
 	$(BIN)/python -m benchmarks.rehearsal $(OPTIONS)
+
+# Its packages lie apart, since rdt needs an older pandas than the tests use.
+bench-recorded: .venv/.dev
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev,dev-frameworks]'
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/recorded -r benchmarks/recorded/requirements.txt
+	PYTHONPATH=$(CURDIR)/.venv/recorded $(BIN)/python -m benchmarks.recorded $(OPTIONS)
 
 bench-server: .venv/.dev
 	$(BIN)/python -m benchmarks.server $(OPTIONS)
