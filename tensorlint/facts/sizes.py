@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable
 
 from tensorlint.facts import notation
+from tensorlint.facts.evidence import Evidence
 
 Monomial = tuple[str, ...]
 
@@ -26,11 +27,12 @@ class _Atoms:
     names: dict[str, str] = {}  # noqa: RUF012
     formulas: Formulas = {}  # noqa: RUF012
     pending: dict[str, Callable[[], Formula]] = {}  # noqa: RUF012
+    usual: dict[Size, tuple[int, Evidence]] = {}  # noqa: RUF012
 
 
 def restart() -> None:
     _Atoms.serials = itertools.count()
-    _Atoms.names, _Atoms.formulas, _Atoms.pending = {}, {}, {}
+    _Atoms.names, _Atoms.formulas, _Atoms.pending, _Atoms.usual = {}, {}, {}, {}
 
 
 def formulas() -> Formulas:
@@ -132,6 +134,21 @@ def standing_for(formula: Callable[[], Formula] | None, label: str = "?") -> Sym
     if formula is not None:
         _Atoms.pending[key] = formula
     return atom(key)
+
+
+def usually(number: int, why: Evidence, label: str) -> Symbolic:
+    """A size that an option sets, such as a batch's. It stays a symbol, since it varies."""
+    size = fresh(label)
+    _Atoms.usual[size] = number, why
+    return size
+
+
+def usually_differ(left: Size, right: Size) -> Evidence | None:
+    """The option by which one is not the number that the other is."""
+    for size, other in ((left, right), (right, left)):
+        if type(other) is int and (usual := _Atoms.usual.get(size)) and usual[0] != other:
+            return usual[1]
+    return None
 
 
 def keys_of(size: Size | None) -> list[str]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tensorlint import ir
 from tensorlint.events import Configured
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.arguments import Arguments
-from tensorlint.facts.evidence import Basis
 from tensorlint.facts.join import element_of, join, join_all, scalar_type
 from tensorlint.facts.lineage import Cut, Origin, Site
 from tensorlint.facts.objects import Instance
@@ -39,6 +39,7 @@ from tensorlint.library.numbers import key_of, size_of, truth
 from tensorlint.ops.call import as_size
 
 _LONGEST_EXACT_RANGE = 8
+_DEEPEST_CONFIGURED_STACK = 16
 
 
 @models("builtins.len")
@@ -73,21 +74,25 @@ def _range(vm: Machine, arguments: Arguments, site: Site) -> Value:
     numbers = [limit for limit in limits if isinstance(limit, int) and abs(limit) < 2**60]
     if 1 <= len(numbers) == len(limits) <= 3 and numbers[2:] != [0]:
         steps = range(*numbers)
-        if len(steps) <= _LONGEST_EXACT_RANGE:
+        is_stack = _is_in_model(vm) and any(map(option_evidence, arguments.positional))
+        if len(steps) <= (_DEEPEST_CONFIGURED_STACK if is_stack else _LONGEST_EXACT_RANGE):
             return Seq("iterator", tuple(map(Const, steps)))
         return Seq("iterator", None, Scalar("int"), len(steps))
     return Seq("iterator", None, Scalar("int"), limits[0] if len(limits) == 1 else None)
 
 
 def _limit(vm: Machine, value: Value, site: Site) -> Size | None:
-    """A file's count of layers is taken as written. A count of epochs is not."""
-    function, evidence = vm.context.function, option_evidence(value)
-    if evidence and evidence.basis is Basis.CONFIGURATION and function and site.caller:
-        is_in_model = vm.context.module is not None or function.node.name == "__init__"
-        if is_in_model and isinstance(value, Const) and type(value.value) is int:
+    """An option's count of layers is taken as written. A count of epochs is not."""
+    if (evidence := option_evidence(value)) and site.caller and _is_in_model(vm):
+        if isinstance(value, Const) and type(value.value) is int:
             vm.events.append(Configured(site.caller, vm.context, evidence))
             return value.value
     return size_of(value)
+
+
+def _is_in_model(vm: Machine) -> bool:
+    function = vm.context.function
+    return bool(function and (vm.context.module is not None or function.node.name == "__init__"))
 
 
 @models("builtins.enumerate")
@@ -100,6 +105,14 @@ def _enumerate(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return Seq("iterator", None, tuple_of(Scalar("int"), any_item(items)), items.length)
 
 
+def _count_of_rows(vm: Machine, call: Site) -> Size | None:
+    match getattr(call.node, "args", ()):
+        case (ir.Starred() as spread,) if isinstance(spread.value, ir.Name):
+            rows = current(vm.variable(spread.value.id) or NONE)
+            return rows.length if isinstance(rows, Seq) else None
+    return None
+
+
 @models("builtins.zip")
 def zip_(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if arguments.more_positional is not None:
@@ -107,7 +120,7 @@ def zip_(vm: Machine, arguments: Arguments, site: Site) -> Value:
         fields = vm.iterate(arguments.more_positional, site).items
         if fields is None or arguments.positional:
             return Seq("iterator", None, Seq("tuple", None))
-        count = Scalar("int").size
+        count = _count_of_rows(vm, site) or sizes.fresh()
         return Seq("iterator", tuple(Seq("tuple", None, field, count) for field in fields))
     columns = [vm.iterate(value, site) for value in arguments.positional]
     exact = [column.items for column in columns if column.items is not None]

@@ -9,6 +9,7 @@ from tensorlint.facts.evidence import PROVED, Assumptions, Basis, Evidence, usua
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import COLLATE, Origin, Site
 from tensorlint.facts.objects import Instance
+from tensorlint.facts.options import option_evidence
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -125,12 +126,19 @@ def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
             assumed = usually(Assumed.SHAPE, "the batch is a full one").at(site)
     if assumed and vm.is_for_hints:  # they must hold of the last batch too
         count, assumed = None, PROVED
-    count = count or sizes.fresh("N")
+    count = count or _batch_size(None if has_batch_sampler else asked)
     collate = loader.get("collate_fn") or NONE
     if is_none(collate) is not True:
         samples = Seq("list", None, sample, sizes.fresh("N") if assumed else count)
         return Seq("iterator", None, vm.call(collate, Arguments((samples,)), site))
     return Seq("iterator", None, _collate(vm, sample, count, assumed, site))
+
+
+def _batch_size(asked: Value | None) -> Size:
+    why, number = option_evidence(asked), getattr(asked, "value", None)
+    if why is None or type(number) is not int or number <= 1:
+        return sizes.fresh("N")
+    return sizes.usually(number, why, "N")
 
 
 @models("torch.utils.data.default_collate")

@@ -102,12 +102,12 @@ def broadcast(left: Shape, right: Shape, *operands: Tensor) -> Shape:
             return (*shapes.unknown(), *reversed(tail))
         if isinstance(a, Gap) or isinstance(b, Gap):
             return (*_against_gap(shorter if isinstance(a, Gap) else longer), *reversed(tail))
-        if a != b and a != 1 and b != 1 and sizes.differ(a, b):
-            detail = f"cannot broadcast {show(left)} with {show(right)}"
-            certain = sizes.differ(a, 1) and sizes.differ(b, 1)
-            raise Failure(
-                Fault.SHAPE, detail, *operands, assumed=None if certain else UNRELATED_SIZES
-            )
+        if a != b and a != 1 and b != 1:
+            if (why := sizes.usually_differ(a, b)) or sizes.differ(a, b):
+                detail = f"cannot broadcast {show(left)} with {show(right)}"
+                certain = sizes.differ(a, 1) and sizes.differ(b, 1)
+                why = None if certain else why or UNRELATED_SIZES
+                raise Failure(Fault.SHAPE, detail, *operands, assumed=why)
         tail.append(b if a == 1 or (isinstance(b, int) and b != 1) else a)
         del longer[-1], shorter[-1]
     return (*(longer or shorter), *reversed(tail))

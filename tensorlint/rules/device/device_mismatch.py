@@ -29,7 +29,7 @@ it first fails.
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Failed, Supposed
+from tensorlint.events import Constructed, Failed, Supposed
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault, NeedsHost
 from tensorlint.facts.lineage import JOIN, Origin, Site
@@ -37,7 +37,7 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.mentions import file_names
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
-from tensorlint.rules._core.report import Mistake, Remedy, Report
+from tensorlint.rules._core.report import Mistake, Remedy, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._queries.failures import (
@@ -82,7 +82,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         f"{subject(event)} mixes a CPU tensor with one that {verb} on {remote.device}",
         _hint(event, host, history[0].origin),
         evidence=[*evidence_of(event), *host.device_evidence, *remote.device_evidence],
-        trail=[*device_trail(host), *device_trail(remote)],
+        trail=[*_model_built(made, review), *device_trail(host), *device_trail(remote)],
         remedy=_remedy(event, host, remote, history[0].origin),
     )._replace(
         mistake=Mistake("device", history[0].origin),
@@ -126,6 +126,19 @@ def _is_made_without_device(host: Tensor) -> bool:
         return False
     asked = made.arguments.get("device")
     return isinstance(asked, Const) and asked.value is None and made.op != "cast"
+
+
+def _model_built(layer: Origin | None, review: Review) -> list[Step]:
+    """The outermost module that the layer was made for, which is where a move belongs."""
+    built, outermost = review.memo(_modules_built), None
+    site = layer.site if layer is not None and layer.op == "layer" else None
+    while site is not None and (site := site.caller) is not None:
+        outermost = site if site in built else outermost
+    return [Step(outermost, "the model is built here, on the CPU")] if outermost else []
+
+
+def _modules_built(review: Review) -> set[Site]:
+    return {event.site for event in review.of(Constructed) if event.instance.is_module}
 
 
 def _not_on_host(event: Failed, remote: Tensor) -> Report:

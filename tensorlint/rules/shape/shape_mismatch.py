@@ -19,26 +19,28 @@ Limits: two unrelated unknown sizes never mismatch. A size from a command-line d
 possible value, so it gives a warning. `tensorlint reveal` shows the shapes that were inferred.
 """
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import islice, permutations
 
 from tensorlint import conventions
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault, TooFewAxes
 from tensorlint.facts.lineage import Origin, Site
+from tensorlint.facts.shapes import Axis, show
 from tensorlint.facts.sizes import Symbolic
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Const, Unknown
-from tensorlint.rules._core.report import Mistake, Report
+from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import evidence_of, is_guarded, is_placeholder
 from tensorlint.rules._queries.lineage import ancestors, chain, made_at
-from tensorlint.rules._queries.trails import shape_trail, subject
+from tensorlint.rules._queries.trails import name_of, shape_trail, subject
 
 RULE = Rule("TNS501", "shape-mismatch", guard=True)
 
 _WIDEST_WINDOW = 64  # convolutions take less than this off a size
+_RESHAPING = ("view", "reshape")
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "where"})
 
 
@@ -68,16 +70,32 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         "compare the sizes with `tensorlint reveal`",
         True,
         repr(operands[0]) if operands else "",
-        [step for operand in operands[:2] for step in shape_trail(operand)],
+        [*_odd_sizes(operands[:2]), *(step for each in operands[:2] for step in shape_trail(each))],
         evidence=[*evidence_of(event, Assumed.SHAPE), *filter(None, sizes)],
         follows_from=[Mistake("shape", origin) for origin in past],
         operands_from=_given_shapes(event),
     )
 
 
+def _odd_sizes(operands: Sequence[Tensor]) -> list[Step]:
+    """The `view` that first gave an operand a size which the other lacks."""
+    steps = {}
+    for operand, other in permutations(operands, 2):
+        for size in (size for size in operand.shape if size != 1 and size not in other.shape):
+            first = _first_with(size, operand)
+            if (made := first.origin) and made.op in _RESHAPING and first.shape != operand.shape:
+                steps[made] = Step(made.site, f"{name_of(made)} gives {show(first.shape)}")
+    return [*steps.values()]
+
+
+def _first_with(size: Axis, tensor: Tensor) -> Tensor:
+    first = chain(tensor, lambda other: size in other.shape)[0]
+    return first if size in first.shape else tensor  # a long chain may be another size's
+
+
 def _given_shapes(event: Failed) -> list[Site]:
     """Empty where the op spells out sizes, or has a layer's, which are as likely to be wrong."""
-    has_sizes = event.layer is not None or event.key in ("view", "reshape")
+    has_sizes = event.layer is not None or event.key in _RESHAPING
     if has_sizes and not isinstance(event.failure, TooFewAxes):
         return []
     return made_at(_first_so_shaped(operand) for operand in event.failure.operands)

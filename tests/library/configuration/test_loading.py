@@ -328,6 +328,49 @@ def test_a_file_gives_the_number_of_layers(tmp_path):
     assert finding.severity == "warning" and ("c.yaml", 1) in trail(finding)
 
 
+def _with_default(number):
+    return f"""
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--number", type=int, default={number})
+        number = parser.parse_args().number
+        """
+
+
+def test_a_default_gives_the_number_of_layers(tmp_path):
+    script = """
+        class Dense(nn.Module):
+            def __init__(self, depth):
+                super().__init__()
+                self.layers = nn.Sequential(*[nn.Linear(4 + i, 5 + i) for i in range(depth)])
+                self.head = nn.Linear(16, 1)
+            def forward(self, x):
+                return self.head(self.layers(x))
+        Dense(number)(torch.ones(3, 4))
+        """
+    assert findings(tmp_path, _with_default(12) + script) == []
+    (finding,) = findings(tmp_path, _with_default(11) + script)
+    assert finding.severity == "warning"
+
+
+@pytest.mark.parametrize("collate", ["None", "collate"])
+def test_a_batch_does_not_broadcast_against_another_size(collate, tmp_path):
+    script = f"""
+        def collate(samples):
+            rows, labels = zip(*samples)
+            return torch.stack(rows), torch.tensor(labels)
+        class Rows(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                return torch.ones(4), index
+        for x, y in torch.utils.data.DataLoader(Rows(), number, collate_fn={collate}):
+            weighted = y * torch.ones(number)
+            correct = nn.Linear(4, 3)(x).argmax(AXIS) == y
+        """
+    assert findings(tmp_path, _with_default(8) + script.replace("AXIS", "1")) == []
+    (finding,) = findings(tmp_path, _with_default(8) + script.replace("AXIS", "0"))
+    assert (finding.code, finding.severity) == ("TNS501", "warning")
+    assert finding.evidence == ("default",)
+
+
 def test_no_index_from_a_file_gives_an_error(tmp_path):
     script = """
         index = torch.tensor([yaml.safe_load(open("c.yaml"))["pad"]])
