@@ -99,7 +99,7 @@ class _Source:
                 yield Edit(family, kind, self._end(before), self._end(keyword), "")
         if _LAYER.fullmatch(name) and call.args:
             yield from self._doubled("wrong-layer-size", call.args[0])
-        if name in _ALONG_AN_AXIS:
+        if name in _ALONG_AN_AXIS and isinstance(call.func, ast.Attribute):  # not Python's `max`
             named = [keyword.value for keyword in call.keywords if keyword.arg in ("dim", "axis")]
             for axis in named or call.args[_is_function(call) :][:1]:
                 if (number := _number(axis)) is not None:
