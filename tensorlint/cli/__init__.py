@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 
@@ -20,9 +18,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run_guarded(arguments[1:])
     if argv is None:
-        # The process is ours: collect between files only, and not at all on the way out.
-        gc.disable()
-        atexit.register(gc.freeze)
+        from tensorlint.cli.startup import take_over_process
+
+        take_over_process()
     try:
         from tensorlint.cli.commands import dispatch
 

@@ -89,4 +89,6 @@ def _is_source(entry: os.DirEntry[str]) -> bool:
     """Not a pipe, which would block, nor the stray files of Emacs (`.#`) and macOS (`._`)."""
     if not entry.name.lower().endswith(_EXTENSIONS) or entry.name.startswith((".#", "._")):
         return False
+    if entry.is_file(follow_symlinks=False):  # the listing knows, without a system call
+        return True
     return os.path.isfile(entry) or not os.path.exists(entry)  # a broken link is reported

@@ -245,3 +245,11 @@ def test_walk_gives_parents_first_and_enters_functions():
     nodes = list(ir.walk(statement))
     assert nodes[0] is statement
     assert sorted(node.id for node in nodes if isinstance(node, ir.Name)) == ["b", "c", "d", "e"]
+
+
+def test_a_parse_leaves_libcst_as_other_plugins_expect_it():
+    before = dict(vars(libcst))
+    parse("f(a, b)\n")
+    with pytest.raises(UnreadableError):
+        parse("f(a, b\n")
+    assert all(getattr(libcst, name) is value for name, value in before.items())
