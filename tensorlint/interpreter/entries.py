@@ -15,10 +15,10 @@ from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
 from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
-from tensorlint.interpreter.budget import LIBRARY
+from tensorlint.interpreter.budget import DRIVER, LIBRARY
 from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
-from tensorlint.interpreter.programs import allowances_of, mentions
+from tensorlint.interpreter.programs import allowances_of, is_package_module, mentions
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
 from tensorlint.library.numbers import truth
@@ -41,6 +41,8 @@ def interpret(source: ir.Source, project: Project, *, all_assignments: bool = Fa
 
 def run_script(vm: State) -> None:
     read_script(vm)
+    if is_package_module(vm.source):
+        vm.budget.start_entry(DRIVER)
     for statement in vm.source.body:
         # Even after `sys.exit()`, the definitions further down deserve checking.
         vm.execute((statement,))

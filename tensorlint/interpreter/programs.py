@@ -8,6 +8,7 @@ from tensorlint import ir
 from tensorlint.events import Called, Event, Gap, Skipped
 from tensorlint.facts.objects import Class, Function
 from tensorlint.interpreter.budget import DRIVER, SCRIPT, Allowance
+from tensorlint.mentions import file_names, names_in
 
 # What torch and Python call the things that only a program does, and that code does to a model.
 _SETS_UP = frozenset({"DataLoader", "manual_seed", "parse_args"})
@@ -19,6 +20,14 @@ def mentions(unit: Function | Class) -> Iterable[str]:
         return unit.node.mentions
     methods = (node for node in unit.node.body if isinstance(node, ir.FunctionDef))
     return (name for method in methods for name in method.mentions)
+
+
+def is_package_module(source: ir.Source) -> bool:
+    """Its top level only defines things, and fills in tables that are costly and show nothing."""
+    is_inside = any(isinstance(node, ir.ImportFrom) and node.level for node in source.body)
+    tests = (node.test for node in source.body if isinstance(node, ir.If))
+    is_started = "__name__" in names_in(*tests) or source.path.endswith("__main__.py")
+    return is_inside and not is_started and _SETS_UP.isdisjoint(file_names(source))
 
 
 def allowances_of(

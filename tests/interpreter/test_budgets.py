@@ -63,6 +63,12 @@ def test_a_long_program_repeats_a_call_in_the_second_pass_of_a_loop():
     )
 
 
+@pytest.mark.parametrize("guard", ["", "if __name__ == '__main__':\n    print()\n"])
+def test_the_top_level_of_a_packages_module_is_no_program_unless_it_is_started(guard):
+    calls = "step(torch.zeros(2))\n" * 9
+    assert bool(gaps(f"from . import other\ndef step(x):\n{LONG}{calls}{guard}")) == (not guard)
+
+
 def test_a_first_pass_stands_when_there_is_no_second():
     spend = "        total = total + 1\n" * 1200
     assert_expected(
