@@ -133,7 +133,8 @@ SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is whe
 )
 _NOT_A_TENSOR = Convention(  # among the parameters of `forward`
     "n num len lens length lengths size sizes shape dim dims idx index step epoch device dtype "
-    "scale temperature config cfg args mode training height width is use return ctx"
+    "scale temperature config cfg args mode training height width is use return ctx "
+    "resolution"
 )
 MASK = Convention("mask masks binary flag flags")  # holds only 0 and 1
 LABELS = Convention("label labels")  # holds a few small numbers
@@ -147,7 +148,8 @@ NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
 _READS_SAMPLES = frozenset({"Dataset", "IterableDataset", "PIL", "cv2", "librosa", "matplotlib"})
 _ABOUT_DATA = Convention(  # of a file, or its folder
     "data dataset datasets dataloader loader loaders transform transforms augment augmentation "
-    "augmentations preprocess preprocessing processing collate collator convert sampler samplers"
+    "augmentations preprocess preprocessing processing collate collator convert sampler samplers "
+    "feature_extraction"
 )
 
 # What a recorded run may keep.
@@ -266,6 +268,7 @@ ASKS_FORMAT = Convention(  # whether data came as, or is wanted as, tensors, arr
 )
 ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_grad phase")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
+ASKS_RANK = Convention("ndim ndimension dim", "whole")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
 _TYPES_OF_DATA = Convention(
     "tensor ts torch array arr ndarray np numpy pil list tuple seq sequence dict scalar number str"

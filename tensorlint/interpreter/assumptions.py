@@ -21,7 +21,9 @@ from tensorlint.library.configuration import command_line
 from tensorlint.mentions import dotted_name, file_names, last_name
 
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
-_PLACES_DATA = frozenset({"numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"})
+_PLACES_DATA = frozenset(
+    {"np", "numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"}
+)
 _OF_TENSORS = frozenset(
     {"shape", "size", "dim", "ndim", "view", "unsqueeze", "permute", "expand", "float", "long"}
 )

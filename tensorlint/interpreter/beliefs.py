@@ -107,7 +107,7 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
         device = Device("cpu", on_host)
     elif vm.frame.is_given_host or vm.context.sample_call is not None:
         pass  # a dataset makes its samples on the CPU, however its helpers are written
-    elif on_gpu := evidence(Claim.ON_GPU):
+    elif (on_gpu := evidence(Claim.ON_GPU)) and not _is_on_host(value):
         if claims[Claim.ON_GPU].reason != COPIED_TO_HOST or not _copies_from_habit(vm):
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))

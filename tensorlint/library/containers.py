@@ -83,6 +83,7 @@ def sequence_item(sequence: Seq, index: Value) -> Value:
     # unknown rank, its sizes would then be taken for those of every other item.
     # Nor is `levels[i - 1]` the size of `levels[i]`.
     is_offset = isinstance(index, Scalar) and len(getattr(index.size, "terms", ())) > 1
+    is_offset = is_offset or (isinstance(index, Const) and index.value not in (0, -1))
     is_kept = isinstance(item, Tensor) and item.rank is not None and not is_offset
     return item if is_kept else another(item)
 

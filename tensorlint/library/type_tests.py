@@ -28,6 +28,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.library.classes import MODULE, ancestry, library_class
 from tensorlint.library.machine import Machine, first, models
+from tensorlint.library.weights import has_buffer
 from tensorlint.ops.tensor.casts import TENSOR_TYPES
 
 _KINDS = {kind.value: kind for kind in (Kind.TORCH, Kind.NUMPY, Kind.IMAGE)}
@@ -83,6 +84,8 @@ def _is_tensor(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _hasattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     """`hasattr(x, "cpu")` is how code asks for a tensor without importing torch."""
     value, name = first(arguments), first(arguments.without_first())
+    if isinstance(value, Instance) and isinstance(name, Const) and has_buffer(value, name.value):
+        return Const(True)
     if not isinstance(name, Const) or name.value not in _ONLY_OF_TENSORS:
         return Scalar("bool")
     if isinstance(value, Tensor) and (value.is_torch or value.kind is Kind.NUMPY):

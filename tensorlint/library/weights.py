@@ -49,6 +49,10 @@ def _buffers(module: Instance) -> Mapping[Hashable, Value]:
     return names.entries if isinstance(names, Dict) else {}
 
 
+def has_buffer(module: Instance, name: Hashable) -> bool:
+    return name in _buffers(module)
+
+
 def add_buffer(vm: Machine, module: Instance, name: str) -> None:
     vm.heap.store(module, _BUFFERS, Dict({**_buffers(module), name: TRUE}))
 

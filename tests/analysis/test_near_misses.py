@@ -362,6 +362,65 @@ CASES = {
                 loss = loss + F.mse_loss(output, x)
             loss.backward()
     """,
+    "the last arm of a test of the rank": """
+        def spread(x):
+            x = nn.Embedding(9, 4)(x).transpose(1, 2)
+            return x if x.dim() == 3 else x.view(-1, 1, 1)
+        def flattened(x, keep):
+            x = nn.Embedding(9, 4)(x).transpose(1, 2)
+            return x if keep else x.view(-1, 1, 1)  # expect: TNS101
+    """,
+    "a model that one path leaves behind is one mistake": """
+        def run(args):
+            first, second = nn.Linear(4, 4), nn.Linear(4, 4)
+            if args.workers > 0:
+                first.cuda(), second.cuda()
+            hidden = first(torch.ones(2, 4).cuda())  # expect: TNS205
+            return second(hidden)
+    """,
+    "a table that grows knows its buffer": """
+        class Table(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("rows", torch.ones(4))
+            def forward(self, x):
+                kept, other = torch.ones(4), torch.ones(4)
+                if hasattr(self, "rows"):
+                    kept = kept.to(self.rows.device)
+                if hasattr(self, "columns"):
+                    other = other.to(self.rows.device)
+                scaled = x * kept
+                return scaled * other  # expect: TNS205
+    """,
+    "the levels of a pyramid differ in size": """
+        def fuse(maps):
+            levels = [F.pad(nn.Conv2d(3, 3, 1)(each), (1, 1)) for each in maps]
+            top = levels[1] + F.interpolate(levels[2], scale_factor=2)
+            return levels[0] + F.interpolate(levels[0], scale_factor=2)  # expect: TNS501
+    """,
+    "a model in evaluation mode only gives targets": """
+        def train(loader):
+            student, reference = nn.Linear(4, 4), nn.Linear(4, 4)
+            optimizer = torch.optim.SGD(student.parameters(), 0.1)
+            reference.eval()
+            for x in loader:
+                optimizer.zero_grad()
+                F.mse_loss(student(x), reference(x)).backward()
+                optimizer.step()
+        def train_body(loader):
+            body, head = nn.Linear(4, 4), nn.Linear(4, 4)
+            optimizer = torch.optim.SGD(body.parameters(), 0.1)  # expect: TNS708
+            for x in loader:
+                optimizer.zero_grad()
+                head(body(x)).sum().backward()
+                optimizer.step()
+    """,
+    "a parameter that is moved as it is made is one mistake": """
+        class Token(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.token = nn.Parameter(torch.zeros(4)).cuda()  # expect: TNS708
+    """,
 }
 
 

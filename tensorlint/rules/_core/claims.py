@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tensorlint import ir
 from tensorlint.events import Applied, Event, Failed, OnPath, Supposed, encloses
 from tensorlint.facts.failure import Fault
-from tensorlint.facts.predicates import defied_by
+from tensorlint.facts.predicates import defied_by, key_of
 from tensorlint.mentions import last_name, targets_in
 from tensorlint.rules._core.options import is_consistent, with_options
 from tensorlint.rules._core.report import Mistake, Report
@@ -74,14 +74,26 @@ def _is_first_change(event: Event) -> bool:
 def _claims_on_paths(
     rule: Rule, event_type: type, keys: tuple[str, ...], check: Check, review: Review
 ) -> Iterator[Claim]:
+    left_behind = set()
     for found in review.memo(_paths_by_type).get(event_type, ()):
         if not keys or found.event.key in keys:
             for report in check(found.event, review):
                 report = with_options(rule, report, found.event, review)
                 defied = (*found.context.defied, *defied_by(found.condition))
                 if is_feasible(found, review.source) and is_consistent(rule, report, defied):
+                    if _meets_weights_on_host(found.event):
+                        # The run goes on with the joined facts, so every later layer fails too.
+                        if (key := key_of(found.condition)) in left_behind:
+                            continue
+                        left_behind.add(key)
                     evidence = [*report.evidence, *path_evidence(found)]
                     yield Claim(rule, report._replace(evidence=evidence), found.event)
+
+
+def _meets_weights_on_host(event: Event) -> bool:
+    if not isinstance(event, Failed) or event.failure.fault is not Fault.DEVICE:
+        return False
+    return any(each.is_parameter and not each.on_accelerator for each in event.failure.operands)
 
 
 def _paths_by_type(review: Review) -> dict[type, list[OnPath]]:

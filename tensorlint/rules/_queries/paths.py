@@ -45,7 +45,7 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
                 return False
         return not conventions.ASKS_DEVICE.fits_any(names_in(*later))
     # One option often picks a shape or dtype, and another the code that suits it.
-    if later or imported or conventions.ASKS_SHAPE.fits_any(asked):
+    if later or imported or "len" in asked or conventions.ASKS_SHAPE.fits_any(asked):
         return False
     return fault is not Fault.SHAPE or not any(operand.has_assumed_shape for operand in operands)
 

@@ -119,6 +119,7 @@ def check_moved_parameter(event: Assigned, review: Review) -> Iterator[Report]:
             True,
             repr(moved),
             evidence=moved.device_evidence,
+            follows_from=[Mistake("grad", made)],
         )
 
 

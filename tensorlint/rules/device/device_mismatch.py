@@ -113,9 +113,21 @@ def check_beside_unplaced(found: Supposed, review: Review) -> Iterator[Report]:
     if failure.fault is not Fault.DEVICE or isinstance(failure, NeedsHost):
         return
     host, remote = sorted(failure.operands[:2], key=lambda tensor: tensor.on_accelerator)
+    is_guess = remote.is_parameter or (remote.device is not None and remote.device.is_hearsay)
+    if is_guess and _is_handed_in(host, found.site):
+        return  # a caller that passes a CPU tensor knows where the weights, or the others, are
     if _is_made_without_device(host) and is_ordinary(found, remote, review):
         if is_used_as_it_is(found, review):
             yield from check(found.event, review)
+
+
+def _is_handed_in(host: Tensor, site: Site) -> bool:
+    made = _on_cpu(host)[0].origin
+    while made is not None and site.caller is not None:
+        site = site.caller
+        if site.caller is made.site.caller:
+            return True
+    return False
 
 
 def _is_made_without_device(host: Tensor) -> bool:

@@ -33,6 +33,7 @@ The layout that `scaled_dot_product_attention` or unknown code returns is unknow
 
 from collections.abc import Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.evidence import UNRELATED_SIZES
@@ -43,7 +44,7 @@ from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._fixes.remedies import view_as_reshape
-from tensorlint.rules._queries.failures import evidence_of
+from tensorlint.rules._queries.failures import evidence_of, is_under_test
 from tensorlint.rules._queries.lineage import has_unnamed_extent
 from tensorlint.rules._queries.trails import trail
 
@@ -59,6 +60,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     tensor = event.failure.operands[0]
     if event.failure.assumed and (has_unnamed_extent(tensor) or _may_be_column(event, tensor)):
         return
+    if tensor.rank is None and is_under_test(event, conventions.ASKS_RANK):
+        return  # after `if x.dim() == 3: ...`, the `else` is for ranks that this may never have
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
         event.site,

@@ -21,6 +21,7 @@ from tensorlint.rules._queries.trails import spelling
 from tensorlint.rules._queries.training import (
     MODULE_CALL,
     STEPS,
+    TRAIN,
     groups_of,
     lies_within,
     stepped,
@@ -151,6 +152,8 @@ def _models_left_out(optimizer: _Optimizer) -> Iterator[Report]:
             continue
         if (made := first_origin(weights[0])) is None or not _is_fresh(module, weights, optimizer):
             continue
+        if _is_put_in_eval(call, review):
+            continue
         if lies_within(made.site, call.site):
             continue  # a layer that is made in `forward` has its own report
         ops = filter(None, map(review.event_of, graph))
@@ -182,6 +185,17 @@ def _is_fresh(module: Instance, weights: list[Tensor], optimizer: _Optimizer) ->
     return not any(
         _touches(e, module, origins) for e in (*review.before(step), *review.after(step))
     )
+
+
+def _is_put_in_eval(call: Called, review: Review) -> bool:
+    """After `teacher.eval()`, `teacher(x)` and `teacher.encoder(x)` only give targets."""
+    called = dotted_name(getattr(call.site.node, "func", None)) + "."
+    for event in review.before(call):
+        if isinstance(event, Called) and event.name in (TRAIN, "torch.nn.Module.eval"):
+            whole = dotted_name(getattr(getattr(event.site.node, "func", None), "value", None))
+            if whole and called.startswith(f"{whole}."):
+                return event.name != TRAIN
+    return False
 
 
 def _touches(event: Event, module: Instance, origins: list[Origin]) -> bool:
