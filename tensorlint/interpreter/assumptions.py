@@ -18,7 +18,7 @@ from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
-from tensorlint.mentions import dotted_name, file_names, last_name
+from tensorlint.mentions import dotted_name, file_names, last_name, names_in
 
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
 _PLACES_DATA = frozenset(
@@ -53,7 +53,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     for index, parameter in enumerate(parameters):
         name, site = parameter.name, Site(function.scope.source, parameter, None)
         device = None
-        if on_gpu and (parameter.annotation is not None or not conventions.is_setting(name)):
+        if on_gpu and (_names_tensor(parameter) or not conventions.is_setting(name)):
             device = some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
         elif name in anywhere and not conventions.is_setting(name):
             device = some_gpu(Basis.ARGUMENT, f"a caller passes `{name}` on a GPU", site)
@@ -65,6 +65,11 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
                 value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
         variables[parameter.name] = value
     return variables
+
+
+def _names_tensor(parameter: ir.Parameter) -> bool:
+    written = () if parameter.annotation is None else names_in(parameter.annotation)
+    return any(name.endswith("Tensor") for name in written)
 
 
 def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:

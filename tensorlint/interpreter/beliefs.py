@@ -17,7 +17,7 @@ from tensorlint.facts.losses import is_loss_class_call, is_loss_function
 from tensorlint.facts.objects import Function
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, Value, current
-from tensorlint.interpreter.handling import COPIED_TO_HOST, Claim, Claims, claims_in
+from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.mentions import dotted_name, file_names, mentions_torch
@@ -108,14 +108,16 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     elif vm.frame.is_given_host or vm.context.sample_call is not None:
         pass  # a dataset makes its samples on the CPU, however its helpers are written
     elif (on_gpu := evidence(Claim.ON_GPU)) and not _is_on_host(value):
-        if claims[Claim.ON_GPU].reason != COPIED_TO_HOST or not _copies_from_habit(vm):
+        if not _is_only_habit(vm, claims[Claim.ON_GPU].reason):
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
 
 
-def _copies_from_habit(vm: State) -> bool:
+def _is_only_habit(vm: State, reason: str) -> bool:
     """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
     source = vm.frame.scope.source
+    if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
+        return reason == MATCHED and conventions.is_about_data(source.path)
     if vm.frame.function is None:
         return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})
     return conventions.is_test_file(source.path)

@@ -39,6 +39,7 @@ class Sign(NamedTuple):
 Claims = dict[Claim, Sign]
 
 COPIED_TO_HOST = "it is copied to the CPU"
+MATCHED = "a tensor is made to match it"
 
 # Methods that, among the things PyTorch programs handle, only tensors have.
 _TENSOR_METHODS = frozenset(
@@ -222,7 +223,7 @@ class _Reader:
             for variable in self._operands(node.args[0]):
                 variable.is_any_type = True
         elif (matched := _matched_in_dtype_only(node)) is not None:
-            self._follows(matched, node, "a tensor is made to match it")
+            self._follows(matched, node, MATCHED)
         elif name == "backward" and len(node.args) == 1:  # `accelerator.backward(loss)`
             self._is_loss(self._variable(node.args[0]), Sign(node, "it is backpropagated"))
         elif isinstance(node.func, ir.Attribute):
@@ -238,7 +239,7 @@ class _Reader:
                 if moved.batch is not None:
                     moved.batch.move = moved.batch.move or node
         elif name in ("to", "type") and (matched := _cast_to_match(node, receiver)) is not None:
-            self._follows(matched, node, "a tensor is made to match it")
+            self._follows(matched, node, MATCHED)
         elif name in ("to", "type_as") and len(node.args) == 1:
             if not conventions.SOME_TYPE.fits(last_name(node.args[0])):
                 self._follows(node.args[0], node)

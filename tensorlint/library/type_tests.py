@@ -28,7 +28,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.library.classes import MODULE, ancestry, library_class
 from tensorlint.library.machine import Machine, first, models
-from tensorlint.library.weights import has_buffer
+from tensorlint.library.weights import has_weight
 from tensorlint.ops.tensor.casts import TENSOR_TYPES
 
 _KINDS = {kind.value: kind for kind in (Kind.TORCH, Kind.NUMPY, Kind.IMAGE)}
@@ -84,7 +84,7 @@ def _is_tensor(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _hasattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     """`hasattr(x, "cpu")` is how code asks for a tensor without importing torch."""
     value, name = first(arguments), first(arguments.without_first())
-    if isinstance(value, Instance) and isinstance(name, Const) and has_buffer(value, name.value):
+    if isinstance(value, Instance) and isinstance(name, Const) and has_weight(value, name.value):
         return Const(True)
     if not isinstance(name, Const) or name.value not in _ONLY_OF_TENSORS:
         return Scalar("bool")

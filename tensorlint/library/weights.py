@@ -49,8 +49,10 @@ def _buffers(module: Instance) -> Mapping[Hashable, Value]:
     return names.entries if isinstance(names, Dict) else {}
 
 
-def has_buffer(module: Instance, name: Hashable) -> bool:
-    return name in _buffers(module)
+def has_weight(module: Instance, name: Hashable) -> bool:
+    """Whether a parameter or a buffer is registered under the name."""
+    held = module.get(name) if isinstance(name, str) else None
+    return name in _buffers(module) or (isinstance(held, Tensor) and held.is_parameter)
 
 
 def add_buffer(vm: Machine, module: Instance, name: str) -> None:

@@ -421,6 +421,29 @@ CASES = {
                 super().__init__()
                 self.token = nn.Parameter(torch.zeros(4)).cuda()  # expect: TNS708
     """,
+    "a bound beside a number is a number": """
+        x = torch.ones(3, device="cuda")
+        y = x.clamp(0, torch.tensor(2.0))
+        z = x.clamp(torch.zeros(3), torch.ones(3))  # expect: TNS205
+    """,
+    "a size is no tensor, however it is annotated": """
+        class Grid(nn.Module):
+            def forward(self, resolution: tuple[int] | None, lengths: torch.Tensor):
+                rows = torch.arange(4) + (resolution[0] - 1)
+                return rows + lengths  # expect: TNS205
+    """,
+    "a masked mean keeps the width": """
+        class Pool(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(4, 2)
+            def forward(self, x, mask, y):
+                mean = (self.head(x) * mask.unsqueeze(-1)).sum(dim=1) / mask.sum(1, keepdim=True)
+                return F.mse_loss(mean, y)
+            def loss(self, x, y):
+                best = self.head(x).max(1)[0]
+                return F.mse_loss(best, y.sum(1, keepdim=True))  # expect: TNS502
+    """,
 }
 
 

@@ -6,8 +6,9 @@ import math
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, INT64, UINT8
+from tensorlint.facts.join import scalar_type
 from tensorlint.facts.tensor import Bounds, Kind, Tensor
-from tensorlint.facts.values import Seq, Unknown, Value
+from tensorlint.facts.values import NONE, Seq, Unknown, Value
 from tensorlint.ops.call import Call
 from tensorlint.ops.facets import bounds, devices, dtypes
 from tensorlint.ops.facets import shapes as shaping
@@ -32,7 +33,10 @@ def _clamp(call: Call) -> Tensor:
         for name, absent in (("min", -math.inf), ("max", math.inf))
     )
     limits = bounds.clamp(bounds.of(call.args["input"]), low, high)
-    result = elementwise(call, _CLAMP, dtypes.promoted(*_CLAMP)(call), limits)
+    # Beside a number, torch reads the other bound as a number too, wherever it is.
+    has_number = any(scalar_type(call.args.get(name, NONE)) for name in ("min", "max"))
+    names = _CLAMP[:1] if has_number else _CLAMP
+    result = elementwise(call, names, dtypes.promoted(*_CLAMP)(call), limits)
     if result.dtype is not None and result.dtype.is_float:
         for name in ("min", "max"):
             require_storable(call.args.get(name), result)

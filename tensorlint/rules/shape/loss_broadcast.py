@@ -141,6 +141,9 @@ def _is_one_for_each_sample(tensor: Tensor) -> bool:
     elif ".Categorical." not in maker.name:
         return False
     scores = maker.inputs[0]
+    factors = scores.origin.inputs if scores.origin and scores.origin.op == "mul" else ()
+    if any(factor.origin and factor.origin.op == "unsqueeze" for factor in factors):
+        return False  # `(states * mask.unsqueeze(-1)).sum(1)` keeps the width
     is_flat = isinstance(scores, Tensor) and len(scores.shape) == 2
     return is_flat and isinstance(scores, Tensor) and _is_width_of_a_layer(scores)
 
