@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from benchmarks.bugs.common import read_table
+from benchmarks.recorded import __main__ as benchmark
 from benchmarks.recorded import scoring
-from benchmarks.recorded.edits import edits_of
+from benchmarks.recorded.edits import FAMILIES, edits_of
+from benchmarks.recorded.projects import PROJECTS
 
 
 @pytest.mark.parametrize(
@@ -34,3 +37,10 @@ def test_a_finding_counts_only_if_it_fits_and_names_the_place(tmp_path):
     assert not scoring.is_reported(mistake | {"family": "dtype"}, tmp_path, set())
     assert not scoring.is_reported(mistake | {"line": "3"}, tmp_path, set())
     assert (tmp_path / "a.py").read_text() == text
+
+
+def test_the_table_holds_each_projects_mistakes():
+    rows = read_table(benchmark.TABLE)
+    assert {row["family"] for row in rows} <= set(FAMILIES)
+    for project in PROJECTS:
+        assert sum(row["project"] == project.name for row in rows) == project.mistakes
