@@ -120,6 +120,9 @@ class Describer:
         return size <= _FEW or not is_middle
 
     def _example(self, axis: int, size: int) -> str | None:
+        """Sizes with two names could not be broadcast against each other."""
+        if axis not in self._examples and not {1, size}.isdisjoint(self._examples.values()):
+            return None
         return f"n{axis}" if self._examples.setdefault(axis, size) == size else None
 
     def _container(self, value: Any, depth: int) -> Seen | None:

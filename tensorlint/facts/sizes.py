@@ -28,11 +28,13 @@ class _Atoms:
     formulas: Formulas = {}  # noqa: RUF012
     pending: dict[str, Callable[[], Formula]] = {}  # noqa: RUF012
     usual: dict[Size, tuple[int, Evidence]] = {}  # noqa: RUF012
+    apart: dict[tuple[Size, Size], Evidence] = {}  # noqa: RUF012
 
 
 def restart() -> None:
     _Atoms.serials = itertools.count()
-    _Atoms.names, _Atoms.formulas, _Atoms.pending, _Atoms.usual = {}, {}, {}, {}
+    _Atoms.names, _Atoms.formulas, _Atoms.pending = {}, {}, {}
+    _Atoms.usual, _Atoms.apart = {}, {}
 
 
 def formulas() -> Formulas:
@@ -143,9 +145,16 @@ def usually(number: int, why: Evidence, label: str) -> Symbolic:
     return size
 
 
+def set_apart(left: Size, right: Size, why: Evidence) -> None:
+    if left != right and type(left) is type(right) is Symbolic:
+        _Atoms.apart[left, right] = why
+
+
 def usually_differ(left: Size, right: Size) -> Evidence | None:
-    """The option by which one is not the number that the other is."""
+    """The option or the recorded run by which two sizes differ that could be equal."""
     for size, other in ((left, right), (right, left)):
+        if why := _Atoms.apart.get((size, other)):
+            return why
         if type(other) is int and (usual := _Atoms.usual.get(size)) and usual[0] != other:
             return usual[1]
     return None

@@ -248,6 +248,13 @@ class Test(Scalar):
         self.predicate = predicate
 
 
+class Position(Scalar):
+    """What a loader's own samplers ask a data set for: Python's `int`, and never NumPy's."""
+
+    def __init__(self) -> None:
+        super().__init__("int")
+
+
 class Rank(Scalar):
     """The unknown number of axes of a tensor."""
 

@@ -6,6 +6,7 @@ The code has the last word: an entry that contradicts what follows from it is no
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from itertools import combinations
 from typing import Any
 
 from tensorlint import ir
@@ -223,7 +224,10 @@ class Filling:
             is_open = is_new or any(key[0] == "?" for key in sizes.unknowns_of(known)[:1])
             return size if size is not None and is_open else sizes.fresh() if is_new else known
 
-        return tuple(map(axis, filled[0], recorded))
+        shape = tuple(map(axis, filled[0], recorded))
+        for one, other in combinations(self._sizes.values(), 2):
+            sizes.set_apart(one, other, self._evidence(seen))
+        return shape
 
     def _device(self, seen: Seen, why: Evidence) -> Device | None:
         device = None if "device" in self._unsure else seen.get("device")

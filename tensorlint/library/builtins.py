@@ -33,6 +33,7 @@ from tensorlint.facts.values import (
     tuple_of,
 )
 from tensorlint.library.configuration import texts
+from tensorlint.library.configuration.lookups import Member
 from tensorlint.library.containers import any_item, make_dict
 from tensorlint.library.machine import MODELS, Machine, Model, first, models
 from tensorlint.library.numbers import key_of, size_of, truth
@@ -316,6 +317,8 @@ def _setattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if len(arguments.positional) == 3:
         holder, name, value = arguments.positional
         key = key_of(name)
+        if isinstance(value, Member) and value.holder is holder and value.key is name:
+            return NONE  # `setattr(net, part, torch.compile(getattr(net, part)))`
         if isinstance(key, str):
             vm.set_attribute(holder, key, value, site)
         elif isinstance(holder, Instance):

@@ -18,6 +18,7 @@ from tensorlint.facts.values import (
     Const,
     Dict,
     Handle,
+    Position,
     Scalar,
     Seq,
     Unknown,
@@ -109,7 +110,10 @@ def _build_loader(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _batches(vm: Machine, arguments: Arguments, site: Site) -> Value:
     loader = receiver(arguments)
     dataset = loader.get("dataset") or Unknown("a dataset that is not given")
-    sample = _any_sample(vm, dataset, site)
+    has_sampler = any(
+        not is_none(loader.get(name) or NONE) for name in ("sampler", "batch_sampler")
+    )
+    sample = _any_sample(vm, dataset, site, None if has_sampler else Position())
     asked = loader.get("batch_size") or Const(1)
     has_batch_sampler = is_none(loader.get("batch_sampler") or NONE) is not True
     if is_none(asked) and not has_batch_sampler:
@@ -147,10 +151,10 @@ def _default_collate(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return _collate(vm, any_item(samples), samples.length or sizes.fresh("N"), PROVED, site)
 
 
-def _any_sample(vm: Machine, dataset: Value, site: Site) -> Value:
+def _any_sample(vm: Machine, dataset: Value, site: Site, index: Value | None = None) -> Value:
     if isinstance(dataset, Instance) and dataset.cls and dataset.cls.member("__iter__"):
         return any_item(vm.iterate(dataset, site))
-    return vm.item(dataset, Scalar("int"), site)
+    return vm.item(dataset, index or Scalar("int"), site)
 
 
 def _collate(

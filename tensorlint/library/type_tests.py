@@ -18,6 +18,7 @@ from tensorlint.facts.values import (
     Dict,
     External,
     Lessons,
+    Position,
     Role,
     Scalar,
     Seq,
@@ -132,8 +133,8 @@ def _type_names(value: Value) -> tuple[str, ...] | None:
     if isinstance(value, Const):
         kind = scalar_type(value)
         return ("builtins.bool", "builtins.int") if kind == "bool" else (f"builtins.{kind}",)
-    if isinstance(value, Scalar) and value.type == "str":
-        return ("builtins.str",)
+    if isinstance(value, Scalar) and (value.type == "str" or isinstance(value, Position)):
+        return (f"builtins.{value.type}",)
     return (MODULE,) if isinstance(value, Instance) and value.is_module else None
 
 

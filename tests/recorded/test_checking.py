@@ -18,6 +18,7 @@ MISTAKES = [
     ("TNS501", "train.py", "model, head = nn.Linear(10", "model, head = nn.Linear(12"),
     ("TNS501", "train.py", "nn.Linear(10, 2)(batch", "nn.Linear(12, 2)(batch"),
     ("TNS501", "train.py", ".permute(0, 3, 1, 2)", ""),
+    ("TNS501", "train.py", "tokens + positions", "tokens * tokens.sum(1)"),
     ("TNS303", "train.py", "torch.rand(BATCH_SIZE, 8, 8, 3", "torch.ones(8, 8, 8, 3, dtype=int"),
 ]
 

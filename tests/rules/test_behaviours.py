@@ -22,6 +22,33 @@ CASES = {
         e = torch.equal(x.cuda(), torch.ones(4, 4))  # expect: TNS205 error
         f = x.cuda().masked_select(torch.ones(4, 4) > 0)  # expect: TNS205 error
     """,
+    "pooling takes no mask": """
+        mask = torch.rand(2, 9) > 0.5
+        F.max_pool1d(mask.float(), 3)
+        a = F.max_pool1d(mask, 3)  # expect: TNS303 error
+    """,
+    "batch norm tells the number of channels": """
+        def run():
+            x = nn.BatchNorm1d(8)(torch.ones(2, 9, 5)[:, torch.rand(9) > 0.5]).flatten(1)
+            a = nn.Linear(40, 1)(x)
+            b = nn.Linear(80, 1)(x)  # expect: TNS501
+    """,
+    "a loader asks a data set for an int": """
+        class Rows(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                if isinstance(index, (int, np.int64)):
+                    return np.ones(4)
+                return [self[each] for each in index]
+        for rows in torch.utils.data.DataLoader(Rows(), 2):
+            a = nn.Linear(4, 1)(rows.float())
+            b = nn.Linear(4, 1)(rows)  # expect: TNS302
+    """,
+    "einops stacks a list": """
+        from einops import rearrange
+        x, y = torch.ones(2, 3).cuda(), torch.ones(2, 3)
+        a = rearrange([x, y.cuda()], "c b t -> b t c")
+        b = rearrange([x, y], "c b t -> b t c")  # expect: TNS205
+    """,
     "a default device does not reach the legacy constructor": """
         torch.set_default_device("cuda")
         a = torch.Tensor([1.0]).numpy(), torch.normal(0.0, 1.0, (3,)).numpy()

@@ -12,6 +12,15 @@ from tensorlint.library.machine import Machine, first, models
 _AT_RUN_TIME = "an attribute chosen at run time"
 
 
+class Member(Unknown):
+    """What `getattr` gave under a name that is not known."""
+
+    def __init__(self, holder: Value, key: Value) -> None:
+        super().__init__(_AT_RUN_TIME)
+        self.holder = holder
+        self.key = key
+
+
 def chosen(found: Value | None, name: Value | None, reason: str = _AT_RUN_TIME) -> Value:
     """What was found under a name, which may be only an option's usual value."""
     evidence = option_evidence(name)
@@ -31,7 +40,9 @@ def _getattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     absent, text = absent_of(holder), usual_text(name)
     if absent and default and text and isinstance(holder, Dict) and text not in holder.entries:
         return as_option(default, absent.evidence, text) or Unknown("an option", name=text)
-    return member(vm, holder, name, site)
+    found = member(vm, holder, name, site)
+    is_lost = isinstance(found, Unknown) and found.reason is _AT_RUN_TIME
+    return Member(holder, name) if is_lost and getattr(holder, "is_module", False) else found
 
 
 @models("builtins.globals")

@@ -9,11 +9,11 @@ from string import ascii_letters
 from tensorlint.facts import sizes
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import Const, Dict, Role, Seq, Unknown, Value, tuple_of
-from tensorlint.ops.call import Call, as_size
+from tensorlint.facts.values import Const, Dict, Role, Seq, Unknown, Value, current, tuple_of
+from tensorlint.ops.call import Call, as_size, as_tensor
 from tensorlint.ops.einops._axes import lengths_of, transform
 from tensorlint.ops.einops._patterns import ELLIPSIS, parse
-from tensorlint.ops.facets import bounds
+from tensorlint.ops.facets import bounds, devices
 from tensorlint.ops.model import Layer, Op
 from tensorlint.ops.tables import find_op
 
@@ -29,6 +29,8 @@ def _operand(call: Call) -> Tensor | None:
     if x is None or x.kind in (Kind.PANDAS, Kind.IMAGE):
         return None
     if isinstance(value, Seq):
+        if x.kind is Kind.TORCH:
+            devices.common("stack", (as_tensor(current(item)) for item in value.items or ()))
         count = sizes.fresh() if value.length is None else value.length
         return Tensor(x.kind, x.dtype, x.device, shape=(count, *x.shape), bounds=x.bounds)
     return x

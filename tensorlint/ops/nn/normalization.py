@@ -62,10 +62,20 @@ def _batch_norm(least: int, most: int | None, call: Call) -> Value:
         x = views.with_rank(x, least)
     _require_channels(call, x)
     result = _normalized(call, x)
+    result.shape = _with_channels(call, x)
     if x.strides is not CONTIGUOUS:
         is_kept = x.rank == 4 and layouts.is_channels_last(x)
-        result.strides = layouts.channels_last(x.shape) if is_kept else None
+        result.strides = layouts.channels_last(result.shape) if is_kept else None
     return result
+
+
+def _with_channels(call: Call, x: Tensor) -> Shape:
+    """The layer tells a number of channels that nothing else does, as of data from a file."""
+    scale, axes = _scale(call), shapes.ranked(x.shape)
+    if scale is None or axes is None or not shapes.is_concrete(scale.shape):
+        return x.shape
+    is_open = [key[0] for key in sizes.unknowns_of(axes[1])] == ["?"] and axes.count(axes[1]) == 1
+    return (axes[0], shapes.elements(scale.shape), *axes[2:]) if is_open else x.shape
 
 
 def _instance_norm(count: int | None, call: Call) -> Value:

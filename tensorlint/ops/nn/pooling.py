@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tensorlint.facts import shapes
-from tensorlint.facts.dtypes import INT64
+from tensorlint.facts.dtypes import BOOL, INT64
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const, Seq, Unknown, Value, tuple_of
@@ -49,8 +49,10 @@ def _slid(count: int, call: Call) -> Tensor:
 
 
 def _max_pool(count: int, call: Call) -> Value:
+    if (x := operand(call)).dtype is BOOL:
+        dtypes.require_float(x)
     result = _slid(count, call)
-    result.bounds = bounds.loose(operand(call).bounds)
+    result.bounds = bounds.loose(x.bounds)
     return _with_indices(call, result)
 
 

@@ -352,6 +352,23 @@ def test_a_default_gives_the_number_of_layers(tmp_path):
     assert finding.severity == "warning"
 
 
+def test_a_part_that_an_option_names_is_wrapped_and_the_others_stay(tmp_path):
+    script = """
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--compile", nargs="*", default=["body"])
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = nn.Linear(4, 6), nn.Linear(WIDTH, 1)
+        net = Net()
+        for part in parser.parse_args().compile:
+            setattr(net, part, torch.compile(getattr(net, part)))
+        net.head(net.body(torch.ones(3, 4)))
+        """
+    assert findings(tmp_path, script.replace("WIDTH", "6")) == []
+    assert [f.code for f in findings(tmp_path, script.replace("WIDTH", "7"))] == ["TNS501"]
+
+
 @pytest.mark.parametrize("collate", ["None", "collate"])
 def test_a_batch_does_not_broadcast_against_another_size(collate, tmp_path):
     script = f"""
