@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tensorlint import conventions
 
 PROBES = "__tensorlint__"  # no class mangles this name, and `import *` leaves it out
-SEALED = "="  # marks an argument that is a constant of the project
+SEALED = "="  # marks an argument that no option can change
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -120,30 +120,29 @@ class _Rewriter(ast.NodeTransformer):
             is_plain = name in _PLAIN_FUNCTIONS
         is_watched = not is_plain and name not in _FACTORIES
 
-        def argument(slot: str | None, given: ast.expr) -> Any:
-            is_sealed = isinstance(given, ast.Name) and given.id.isupper()
-            is_length = slot is not None and conventions.LENGTH.fits(slot)
-            gives_size = (
-                name in _FACTORIES and not is_sealed and not isinstance(given, ast.Constant)
-            )
-            size_key, value = self._key("size", given), self.visit(given)
-            if isinstance(given, ast.Starred):
+        def argument(slot: str, given: ast.expr) -> Any:
+            if name in _FACTORIES or conventions.LENGTH.fits(slot):
+                return self._sizes_in(given, even_fixed=name not in _FACTORIES)
+            mark, value = ast.Constant(SEALED * _is_fixed(given) + slot), self.visit(given)
+            if not is_watched or isinstance(given, ast.Constant | ast.Starred):
                 return value
-            if is_length or gives_size:
-                return self._probe("size", size_key, value)
-            if not is_watched or isinstance(given, ast.Constant):
-                return value
-            return self._probe(
-                "argument", key, ast.Constant(SEALED * is_sealed + (slot or "**")), value
-            )
+            return self._probe("argument", key, mark, value)
 
         node.args = [argument(str(index), given) for index, given in enumerate(node.args)]
         for keyword in node.keywords:
-            keyword.value = argument(keyword.arg, keyword.value)
+            keyword.value = argument(keyword.arg or "**", keyword.value)
         if not is_watched:
             return node
         node.func = self._probe("callee", key, node.func)
         return self._probe("result", key, node)
+
+    def _sizes_in(self, node: ast.expr, *, even_fixed: bool) -> Any:
+        if isinstance(node, ast.Tuple):
+            node.elts = [self._sizes_in(each, even_fixed=even_fixed) for each in node.elts]
+            return node
+        if isinstance(node, ast.Starred) or (_is_fixed(node) and not even_fixed):
+            return self.visit(node)
+        return self._probe("size", self._key("size", node), self.visit(node))
 
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.AST:
         key, name, root = self._key("value", node), _name_of(node), _root_of(node)
@@ -168,6 +167,15 @@ class _Rewriter(ast.NodeTransformer):
     def _sized(self, node: ast.expr) -> ast.expr:
         is_length = conventions.LENGTH.fits(name := _name_of(node)) and name != "len"
         return self._probe("size", self._key("size", node), node) if is_length else node
+
+
+def _is_fixed(node: ast.expr) -> bool:
+    """Whether the code or the data settles this number, so that no option can change it."""
+    if isinstance(node, ast.Name):
+        return node.id.isupper()
+    whole = node.func if isinstance(node, ast.Call) else getattr(node, "value", None)
+    is_measured = isinstance(whole, ast.expr) and _name_of(whole) in ("shape", "size", "len")
+    return is_measured or isinstance(node, ast.Constant)
 
 
 def _read(parameter: ast.arg) -> ast.expr:

@@ -23,7 +23,7 @@ from tensorlint.recorded import format as stored
 from tensorlint.recorded.format import Entry, Record, Seen
 from tensorlint.recorded.merging import changed, merge, merge_parts, with_keys
 from tensorlint.recorded.seals import SITE, Seals
-from tensorlint.recorded.slices import Slice, slices_of, spelled
+from tensorlint.recorded.slices import Slice, slices_of, spelled, unwrapped
 from tensorlint.syntax.decoding import decode
 
 Note = dict[str, Any]
@@ -116,7 +116,10 @@ class _Run:
     def _entry(self, note: Note, node: ir.Node, scope: str) -> Entry:
         makers = sorted({*filter(None, map(self._maker, note["makers"]))})
         given = {slot: changed(seen, self._general) for slot, seen in note["given"].items()}
-        return Entry(spelled(node), scope, "", makers, given, changed(note["gives"], self._general))
+        gives = note["gives"]
+        for _ in range(unwrapped(node.iterable)[1] if isinstance(node, ir.For | ir.Clause) else 0):
+            gives = gives and (gives.get("items") or [None])[-1]
+        return Entry(spelled(node), scope, "", makers, given, changed(gives, self._general))
 
     def _maker(self, noted: str) -> str:
         """A definition's name stands as it is; a probe's key becomes a digest."""

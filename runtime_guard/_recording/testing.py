@@ -39,5 +39,7 @@ class RecordedTests:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("tensor record")
-        for line in dict.fromkeys(self._of_workers or self._summary):
+        # A worker that ran only other tests has recorded nothing.
+        news = [line for line in self._of_workers if not line.startswith("recorded nothing")]
+        for line in dict.fromkeys(news or self._summary):
             terminalreporter.line(line)

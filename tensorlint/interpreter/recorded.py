@@ -18,6 +18,7 @@ from tensorlint.mentions import last_name
 from tensorlint.project.resolver import Project
 from tensorlint.recorded.format import CALLEE, Entry, read
 from tensorlint.recorded.seals import Matched, Seals
+from tensorlint.recorded.slices import unwrapped
 
 
 class Recorded:
@@ -39,8 +40,10 @@ class Recorded:
         entry = self.entry_at(site)
         if entry is None or entry.gives is None:
             return value
-        filling = Filling(vm, entry, site)
-        return filling.value(value, entry.gives) if filling.accepts(given) else value
+        filling, seen, node = Filling(vm, entry, site), entry.gives, site.node
+        for _ in range(unwrapped(node.iterable)[1] if isinstance(node, ir.For | ir.Clause) else 0):
+            seen = {"kind": "tuple", "items": [None, seen]}
+        return filling.value(value, seen) if filling.accepts(given) else value
 
     def fill_arguments(
         self, vm: Machine, function: Function, variables: dict[str, Value], call: Site | None

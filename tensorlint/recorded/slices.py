@@ -166,7 +166,14 @@ class _Scope:
         return made
 
     def _loop(self, node: ir.For | ir.Clause) -> Slice:
-        return self._bind(node.target, self._noted(node, _made("each", self._value(node.iterable))))
+        iterable, counters = unwrapped(node.iterable)
+        item, target = self._noted(node, _made("each", self._value(iterable))), node.target
+        for _ in range(counters):
+            if not isinstance(target, ir.Display) or len(target.items) != 2:
+                return self._bind(target, _made("counted", item))
+            self._bind(target.items[0], _made("count"))
+            target = target.items[1]
+        return self._bind(target, item)
 
     def _function(self, node: ir.FunctionDef, owner: str = "") -> Slice:
         name = ".".join(filter(None, (owner or self._name, node.name)))
@@ -210,7 +217,9 @@ class _Scope:
         if isinstance(node, ir.Attribute):
             return self._noted(node, self._attribute(node))
         if isinstance(node, ir.Call):
-            return self._noted(node, self._call(node))
+            made = self._noted(node, self._call(node))
+            is_bar = last_name(node.func) == "tqdm" and node.args
+            return self._value(node.args[0]) if is_bar else made
         if isinstance(node, ir.Subscript):
             return self._noted(node, self._parts(node))
         if isinstance(node, ir.Lambda):
@@ -268,18 +277,23 @@ def _named(name: str) -> Slice:
     return Slice(digest_of(name), frozenset({name}))
 
 
+def unwrapped(iterable: ir.Expr) -> tuple[ir.Expr, int]:
+    """What a loop's items come from, and how many `enumerate`s lie between: they make nothing."""
+    counters = 0
+    while isinstance(iterable, ir.Call) and iterable.args:
+        name = last_name(iterable.func)
+        if name not in ("enumerate", "tqdm"):
+            break
+        iterable, counters = iterable.args[0], counters + (name == "enumerate")
+    return iterable, counters
+
+
 def spelled(node: ir.Node) -> str:
     """An entry's name, from names alone: a string in the code may be a path."""
     if isinstance(node, ir.Parameter):
         return node.name
     if isinstance(node, ir.For | ir.Clause):
-        inner: ir.Node = node.iterable
-        while (
-            last_name(getattr(inner, "func", None)) in ("enumerate", "tqdm")
-            and ir.children(inner)[1:]
-        ):
-            inner = ir.children(inner)[1]
-        return spelled(inner)
+        return spelled(unwrapped(node.iterable)[0])
     if isinstance(node, ir.Subscript):
         return f"{spelled(node.value)}[...]"
     named = node.func if isinstance(node, ir.Call) else node

@@ -64,6 +64,13 @@ def test_an_entry_survives_moves_and_new_names(check, cli):
     assert "expired" not in cli("--gaps").out
 
 
+def test_a_batch_survives_a_counter_and_a_progress_bar(check):
+    loop = "DataLoader(scans, batch_size=BATCH_SIZE, num_workers=int(sys.argv[1]))"
+    edit("train.py", f"batch in {loop}", f"step, batch in enumerate(tqdm({loop}))")
+    edit("train.py", "model, head = nn.Linear(10", "model, head = nn.Linear(12")
+    assert check().places == [("train.py", 36, "TNS501")]
+
+
 def test_an_entry_expires_with_its_maker(check, cli):
     edit("train.py", "Backbone()", "Backbone(32)", "24", "32", "features.reshape", "features.view")
     assert check().json == []

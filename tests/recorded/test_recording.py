@@ -54,6 +54,12 @@ def test_further_runs_add_and_keep_only_what_all_agree_on(record):
     assert "scanlib.read_sample" in entries()
 
 
+def test_a_loop_is_noted_without_its_counter(record):
+    loader = "torch.utils.data.DataLoader(np.load('rows.npy'), batch_size=4)"
+    record(script(f"for step, rows in enumerate({loader}): pass"))
+    assert entries()["torch.utils.data.DataLoader"]["gives"]["shape"] == ["n0", 10]
+
+
 def test_a_run_drops_what_has_expired(record):
     record(script("rows = np.load('rows.npy')"))
     assert "(1 new, 1 expired)" in record(script("rows = scanlib.read_scan('rows.npy')"))[1]
