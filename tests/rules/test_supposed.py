@@ -20,6 +20,10 @@ CASES = {
                 return torch.cat([states, torch.from_numpy(array)])
             def scaled(self, factor):
                 return torch.ones(3) * factor
+        def probe(batch):
+            return nn.Linear(10, 2)(batch["row"])
+        def padded_probe(batch):
+            return torch.cat([batch["row"], torch.zeros(2, 10)])  # expect: TNS205 warning
     """,
     "a file that never names a device says nothing of one": """
         def pad(states, n):

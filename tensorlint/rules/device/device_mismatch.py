@@ -116,6 +116,9 @@ def check_beside_unplaced(found: Supposed, review: Review) -> Iterator[Report]:
     is_guess = remote.is_parameter or (remote.device is not None and remote.device.is_hearsay)
     if is_guess and _is_handed_in(host, found.site):
         return  # a caller that passes a CPU tensor knows where the weights, or the others, are
+    placed = remote.device and remote.device.assumed
+    if _on_cpu(host)[0].is_parameter and placed and placed.basis is Basis.AUTHOR:
+        return  # outside a module, a layer that is not moved says as much as the rest of the file
     if _is_made_without_device(host) and is_ordinary(found, remote, review):
         if is_used_as_it_is(found, review):
             yield from check(found.event, review)
