@@ -1,12 +1,11 @@
 """Runs programs on real torch and records the tensors that they assign.
 
-    python recorder.py OUTPUT_FOLDER PROGRAM...
-
-`OUTPUT_FOLDER/N.hints` may hold hints to compare with them. Each program runs in a fork,
-so torch is imported once and no state leaks between them.
+Each line of input is `[OUTPUT_FOLDER, PROGRAM...]` in JSON. `OUTPUT_FOLDER/N.hints` may hold hints
+to compare. Each program runs in a fork, so torch is imported once and no state leaks between them.
 """
 
 import ast
+import gc
 import json
 import os
 import random
@@ -88,14 +87,22 @@ def run(program, output):
     output.write_text(json.dumps(result))
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    folder, *programs = map(Path, sys.argv[1:])
+def run_all(folder, *programs):
     for index, program in enumerate(programs):
         if (child := os.fork()) == 0:
+            for stream in range(3):  # they belong to the requests
+                os.dup2(os.open(os.devnull, os.O_RDWR), stream)
             os.chdir(tempfile.mkdtemp(dir=folder))
             for seed in (torch.manual_seed, np.random.seed, random.seed):
                 seed(0)
             run(program, folder / f"{index}.json")
             os._exit(0)
         os.waitpid(child, 0)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    gc.freeze()  # or each fork copies the whole heap at its first collection
+    for request in sys.stdin:
+        run_all(*map(Path, json.loads(request)))
+        print("done", flush=True)

@@ -40,8 +40,8 @@ def findings_of(text, path="-", codes=TENSOR_CODES):
     return check_file(document, Options(codes, None), workspace.editing(document)).findings
 
 
-def review_of(text, path="-"):
-    store = IRStore(None)
+def review_of(text, path="-", store=None):
+    store = store or IRStore(None)
     source = store.source(str(path), text)
     return Review(source, interpret(source, Project(store), all_assignments=True), None)
 

@@ -1,12 +1,7 @@
 """Fixed programs run: a fix mends the bug, not just the crash."""
 
-import json
-import os
 import subprocess
 import sys
-from pathlib import Path
-
-import pytest
 
 from tests.analysis.support import labels_of
 from tests.programs import programs
@@ -24,8 +19,7 @@ def fix(folder):
     return {path.name: path.read_text() for path in folder.glob("*.py")}
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="each program runs in a fork")
-def test_fixed_programs_run_and_a_second_pass_changes_nothing(tmp_path):
+def test_fixed_programs_run_and_a_second_pass_changes_nothing(tmp_path, record):
     originals, folder = {}, tmp_path / "reported_bugs"
     for program in programs(folder.name):
         text = program.text
@@ -37,12 +31,7 @@ def test_fixed_programs_run_and_a_second_pass_changes_nothing(tmp_path):
     assert fix(folder) == fixed
     changed = sorted(name for name in fixed if fixed[name] != originals[name])
     assert {name for name in fixed if ".bad" in name} - set(changed) == NO_REMEDY
-    recorder = Path(__file__).with_name("recorder.py")
-    command = [sys.executable, recorder, tmp_path, *(folder / name for name in changed)]
-    subprocess.run(command, check=True, capture_output=True)
-    errors = {
-        name: json.loads((tmp_path / f"{index}.json").read_text())["error"]
-        for index, name in enumerate(changed)
-    }
+    runs = record(tmp_path, [folder / name for name in changed])
+    errors = {name: run["error"] for name, run in zip(changed, runs, strict=True)}
     print(f"{sum('.bad' in name for name in changed)} faulty programs fixed")
     assert {name: error for name, error in errors.items() if error} == {}

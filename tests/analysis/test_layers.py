@@ -1,6 +1,7 @@
 """Each package imports only what the architecture page allows, and never in a circle."""
 
 import ast
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 import pytest
@@ -26,7 +27,12 @@ VALUE_TYPES = {
 }
 
 
+@cache
 def imports_in(text):
+    return [*_imports_in(text)]
+
+
+def _imports_in(text):
     """Also those inside functions and under `TYPE_CHECKING`."""
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.ImportFrom):

@@ -10,19 +10,22 @@ CALLS = ("", "thing", "None, None", "*things", "**things", "net", "x, net", "key
 SCRIPT = """
 import argparse, collections, copy, dataclasses, functools, itertools, lightning, math, random
 import torchvision
+{uses}
+torch.zeros(2).view(3)
+"""
+USE = """
 net, x = nn.Linear(2, 2), torch.randn(2, 2)
 for thing in things:
     net(x).sum().backward()
     result = {name}({arguments})
     net(result).sum().backward()
-torch.zeros(2).view(3)
 """
 
 
 @pytest.mark.parametrize("name", sorted(name for name in MODELS if "<" not in name))
 def test_the_rest_of_the_file_is_still_checked(name):
     codes = frozenset(rule.code for rule in all_rules())
-    for arguments in CALLS:
-        text = IMPORTS + SCRIPT.format(name=name.removeprefix("builtins."), arguments=arguments)
-        last = findings_of(text, codes=codes)[-1]
-        assert (last.code, last.span.line) == ("TNS501", text.count("\n")), arguments
+    uses = (USE.format(name=name.removeprefix("builtins."), arguments=each) for each in CALLS)
+    text = IMPORTS + SCRIPT.format(uses="".join(uses))
+    last = findings_of(text, codes=codes)[-1]
+    assert (last.code, last.span.line) == ("TNS501", text.count("\n"))

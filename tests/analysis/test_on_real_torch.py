@@ -2,23 +2,21 @@
 
 import ast
 import json
-import os
 import re
-import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tensorlint.engine.document import Document
 from tensorlint.engine.hints import reveal
-from tensorlint.engine.workspace import Workspace
 from tensorlint.events import Assigned
 from tensorlint.facts import shapes
 from tensorlint.facts.join import join
 from tensorlint.facts.tensor import Assumed, Tensor
+from tensorlint.project.resolver import Project
+from tensorlint.project.store import IRStore
 from tests.analysis.readings import Reader
 from tests.analysis.support import review_of
 from tests.programs import FIXTURES, programs
@@ -29,17 +27,19 @@ SCRIPTS.append(FIXTURES / "hints" / "models.py")
 GROUPS = 4
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="each program runs in a fork")
 @pytest.mark.parametrize("group", range(GROUPS))
-def test_labels_and_facts_agree_with_torch(group, tmp_path):
+def test_labels_and_facts_agree_with_torch(group, tmp_path, record):
     paths = [p.write(tmp_path) for p in RUNNABLE[group::GROUPS]] + SCRIPTS[group::GROUPS]
-    runs = record(paths, [hints_of(path) for path in paths], tmp_path)
+    store = IRStore(None)  # hints and facts share each parse
+    for index, path in enumerate(paths):
+        (tmp_path / f"{index}.hints").write_text(json.dumps(hints_of(path, store)))
+    runs = record(tmp_path, paths)
     wrong, known = [], Counter()
     for program, run in zip(paths, runs, strict=True):
         wrong += (f"{program.name}:{hint}" for hint in run["wrong hints"])
         if ("# bug:" in program.read_text()) != (run["error"] is not None):
             wrong.append(f"{program.name} ended with {run['error']}")
-        claims = claims_about(program)
+        claims = claims_about(program, store)
         for place, observations in run["seen"].items():
             for facet, holds in verdicts(claims.get(place), observations).items():
                 known[facet, holds is not None] += 1
@@ -56,15 +56,7 @@ def test_labels_and_facts_agree_with_torch(group, tmp_path):
     assert sum(count for (_, is_known), count in known.items() if is_known) > 0.6 * known.total()
 
 
-def record(paths, hints, folder):
-    for index, each in enumerate(hints):
-        (folder / f"{index}.hints").write_text(json.dumps(each))
-    recorder = Path(__file__).with_name("recorder.py")
-    subprocess.run([sys.executable, recorder, folder, *paths], check=True, capture_output=True)
-    return [json.loads((folder / f"{index}.json").read_text()) for index in range(len(paths))]
-
-
-def hints_of(program):
+def hints_of(program, store):
     """Those of the program, and those of its classes with no script in sight, which are formulas.
 
     A hint speaks of runs that end well, so a faulty program has none to compare.
@@ -77,7 +69,7 @@ def hints_of(program):
             lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
     is_compared = "def forward" in text and "# bug:" not in text
     for version in (text, "\n".join(lines)) if is_compared else ():
-        for hint in reveal(Document(str(program), version), Workspace(None).project()).hints:
+        for hint in reveal(Document(str(program), version), Project(store)).hints:
             if shape := re.search(r"\[.*\]", hint.text):
                 hints.setdefault(f"{hint.span.line}:{hint.span.column}", []).append(shape[0])
     return hints
@@ -94,8 +86,8 @@ def test_a_wrong_formula_is_noticed():
     assert reader.wrong == {f"place {text} is [5, 12]" for text in wrong}
 
 
-def claims_about(program):
-    review = review_of(program.read_text(), program)
+def claims_about(program, store):
+    review = review_of(program.read_text(), program, store)
     claims = {}
     for event in review.of(Assigned):
         if event.context.entry is None and event.site.source is review.source:
