@@ -1,3 +1,5 @@
+import marshal
+
 import pytest
 
 from tensorlint.diagnostics import UnreadableError
@@ -26,6 +28,11 @@ def body(tmp_path):
     return lambda text: store.source(path, text).body
 
 
+def tables(block):
+    """Equal trees may differ in their bytes, since `marshal` notes which objects are shared."""
+    return [*map(marshal.loads, marshal.loads(codec.encode(block)))]
+
+
 def test_every_edit_gives_the_tree_of_a_whole_parse(body):
     demo = (REPOSITORY / "fixtures/demo/train.py").read_text("utf-8")
     in_a_string = f'{TEXT}s = """\ndef h(): pass\n"""\n'
@@ -37,7 +44,7 @@ def test_every_edit_gives_the_tree_of_a_whole_parse(body):
         demo,
         f"\n{demo}",
     ):
-        assert codec.encode(body(text)) == codec.encode(parse(text))
+        assert tables(body(text)) == tables(parse(text))
 
 
 def test_only_the_edited_definition_is_parsed(body, monkeypatch):

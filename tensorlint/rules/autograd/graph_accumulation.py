@@ -94,6 +94,8 @@ def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
     grad = getattr(value, "grad", None)
     if not loops or value.origin is None or grad is False:
         return
+    if getattr(event.after, "grad", None) is False:
+        return  # added under `no_grad`
     if grad and event.site.source is not review.source:
         return
     backward = review.memo(_terms_of_losses).get(value.origin)

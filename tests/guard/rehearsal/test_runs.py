@@ -230,7 +230,7 @@ def test_a_terminal_shows_progress(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    ["--steps 3", "--rehearse --steps 0", "--rehearse --gpus 0", "--rehearse --time-limit -1"],
+    ["--gpus 2", "--steps 0", "--rehearse --gpus 0", "--rehearse --time-limit -1"],
 )
 def test_a_wrong_option_is_refused(options, capsys):
     assert main([*options.split(), __file__]) == 2
