@@ -125,3 +125,22 @@ def test_imported_code_may_have_an_arm_for_each_device(tmp_path):
         "main.py": "import torch\nfrom helper import top\ntop(torch.ones(2).cuda(), option())\n",
     }
     assert check(tmp_path, files) == []
+
+
+@pytest.mark.parametrize(("otherwise", "codes"), [("run(x)", ["TNS501"]), ("x", [])])
+def test_a_condition_guards_no_call_that_both_arms_make(tmp_path, otherwise, codes):
+    wrapper = f"""
+import os
+def seeded(run, x):
+    if os.environ.get("SEED"):
+        return run(x)
+    else:
+        return {otherwise}
+"""
+    main = """
+import torch, lib
+def project(x):
+    return torch.nn.Linear(3, 1)(x)
+lib.seeded(project, torch.ones(2, 4))
+"""
+    assert [f.code for f in check(tmp_path, {"lib.py": wrapper, "main.py": main})] == codes

@@ -34,13 +34,28 @@ def is_guarded(event: Failed, about: Convention, source: ir.Source) -> bool:
     `source`, only one in the op's own function that is `about` this facet or an operand's values.
     """
     for test in tests_around(event):
-        if test.source is not source:
+        if test.source is not source and not _calls_either_way(test, event.site):
             return True
         if test.caller is event.site.caller:
             asked = _spelled_out(test, event)
             if about.fits_any(names_in(asked)) or _looks_at_operand(asked, event):
                 return True
     return _is_chosen_twice(event)
+
+
+def _calls_either_way(test: Site, failing: Site) -> bool:
+    """Both arms make the very call that leads to the op, as a decorator's wrapper often does."""
+    call = failing.caller
+    while call is not None and call.caller is not test.caller:
+        call = call.caller
+    choice = enclosing(test.source, test.node)[-1:]
+    if call is None or call.source is not test.source or not choice:
+        return False
+    arms = [getattr(choice[0], arm, ()) for arm in ("body", "orelse")]
+    text = test.source.text_of
+    return isinstance(choice[0], ir.If) and all(
+        text(call.node) in map(text, calls_in(*arm)) for arm in arms
+    )
 
 
 def _is_chosen_twice(event: Failed) -> bool:
