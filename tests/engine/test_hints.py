@@ -116,9 +116,10 @@ def test_a_number_stands_only_if_every_call_gives_it(calls, hint):
 
 def test_a_call_that_is_not_followed_may_bring_other_sizes():
     body = "".join(f"    x{at} = x + {at}\n" for at in range(80))
-    code = f"def f(x):\n{body}    y = x.float()  # -> float32[{{}}]\n" + "f(torch.ones(3))\n" * 45
-    assert_hints(code.format("3"))
-    assert_hints(code.format("...") + "f(torch.ones(4))")
+    code = f"def f(x):\n{body}    y = x.float()  # -> float32[{{}}]\ndef forward():\n"
+    code += "    f(torch.ones(3))\n" * 45 + "    f(torch.ones({}))\nforward()"
+    assert_hints(code.format("3", 3))
+    assert_hints(code.format("...", 4))
 
 
 def test_a_model_that_a_factory_returns_is_called_out_of_sight():

@@ -51,14 +51,16 @@ def test_no_alarm_is_lost_and_the_guard_goes_on_watching(kind, handler, capsys):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.0)
     batch = np.ones((3, 4), np.float32)
 
-    def step():
-        optimizer.zero_grad()
-        with torch.enable_grad():  # an interrupt inside torch can leave gradients off
-            model(torch.from_numpy(batch)).sum().backward()
+    def step(passes=1):
+        for _ in range(passes):
+            optimizer.zero_grad()
+            with torch.enable_grad():  # an interrupt inside torch can leave gradients off
+                model(torch.from_numpy(batch)).sum().backward()
         optimizer.step()
 
     with torch.enable_grad(), guard():
-        step()
+        # Alarms may waste passes too. A new finding reads files, where Python drops OSErrors.
+        step(passes=2), step(passes=2)
         for turn in range(60):
             signal.signal(signal.SIGALRM, functools.partial(handler, kind))
             with pytest.raises(kind, match=WORDS):
@@ -69,7 +71,7 @@ def test_no_alarm_is_lost_and_the_guard_goes_on_watching(kind, handler, capsys):
         step()
         torch.zeros(1).log()
     stderr = capsys.readouterr().err
-    assert codes(stderr) == ["TNS603"] and "internal error" not in stderr
+    assert set(codes(stderr)) == {"TNS710", "TNS603"} and "internal error" not in stderr
 
 
 def test_the_same_exception_from_the_guard_itself_stays_inside(monkeypatch, capsys):
