@@ -123,6 +123,21 @@ async def test_each_folder_has_its_own_settings_and_they_may_change(client, proj
     assert places(await client.next_findings(one.as_uri())) == [(5, "TNS101")]
 
 
+async def test_an_edit_is_checked_against_a_record_once_there_is_one(client, project):
+    fixtures, path = REPOSITORY / "fixtures/recording", project / "train.py"
+    write({file.name: file.read_text() for file in fixtures.glob("project/*.py")})
+    assert await client.open(path, path.read_text().replace("s.reshape", "s.view")) == []
+
+    async def recorded(text):
+        write({".tensorlint-facts.json": text})
+        client.changed_on_disk(project / ".tensorlint-facts.json")
+        return await client.next_findings(path.as_uri())
+
+    assert places(await recorded((fixtures / "version-1.json").read_text())) == [(35, "TNS101")]
+    (failure,) = await recorded('{"version": 99}')
+    assert failure.message.startswith("not checked: ") and "facts.json" in failure.message
+
+
 async def test_a_buffer_that_is_no_file(client):
     assert places(await client.open("untitled:Untitled-1", BAD)) == [(5, "TNS101")]
 
