@@ -11,7 +11,9 @@ from tensorlint.engine.results import Found, Premise
 from tensorlint.engine.uses import name_in_use, place_of
 from tensorlint.events import Failed
 from tensorlint.facts.lineage import Site
+from tensorlint.facts.objects import Function
 from tensorlint.interpreter.entries import interpret
+from tensorlint.library.frameworks.pytest import is_test
 from tensorlint.mentions import last_name, names_in
 from tensorlint.project.files import text_digest
 from tensorlint.project.resolver import Project
@@ -36,9 +38,9 @@ def analyse(
     def is_news(claim: Claim) -> bool:
         if claim.report.is_extra and claim.rule.extras not in codes:
             return False
-        # Imported code answers for itself, but a script's real arguments may be what shows a fault.
-        fails_script = isinstance(claim.event, Failed) and claim.event.context.entry is None
-        return fails_script or not _is_of_imports_alone(claim.report, source)
+        # Imported code answers for itself, but a program's real arguments may show a fault.
+        fails_program = isinstance(claim.event, Failed) and _is_program(claim.event.context.entry)
+        return fails_program or not _is_of_imports_alone(claim.report, source)
 
     ways: dict[object, Found] = {}
     for claim in without_symptoms(list(filter(is_news, claims_of(rules, review)))):
@@ -49,6 +51,10 @@ def analyse(
             key = finding.filename, finding.span, finding.code, finding.severity
             ways.setdefault((*key, found.calls, found.premise), found)
     return list(ways.values())
+
+
+def _is_program(entry: Function | None) -> bool:
+    return entry is None or is_test(entry, None)
 
 
 def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:

@@ -101,6 +101,8 @@ def require_size(x: Tensor, axis: int, size: Size, noun: str, *others: Tensor) -
     found = size_at(x, axis)
     if _mismatch(found, size):
         detail = f"expects {size} {noun}, but gets {found} in {show(x.shape)}"
+        if str(size) == str(found):  # as `2 * n` and `n` are, where `n` has no name
+            detail = f"expects another number of {noun} than it gets in {show(x.shape)}"
         raise Failure(Fault.SHAPE, detail, x, *others, assumed=x.shape_evidence)
 
 
