@@ -121,6 +121,7 @@ HOLDS_SAMPLES = Convention(" ".join((*LOADER.phrases, "dataset")), "last")
 DEVICE = Convention("device dev gpu", "whole")
 NAMES_DEVICE = Convention("device dev gpu cuda rank")  # among the arguments of `to`
 SOME_DEVICE = Convention("device devices")
+SOME_GPU = Convention("cuda gpu gpus ngpu mps xpu npu accel accelerator")
 DTYPE = Convention("dtype")
 SOME_TYPE = Convention("type dtype")
 AXIS = Convention("dim dims axis axes")

@@ -18,12 +18,13 @@ from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
-from tensorlint.mentions import dotted_name, file_names, last_name, names_in
+from tensorlint.mentions import calls_in, dotted_name, file_names, last_name, names_in
 
 _HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
 _PLACES_DATA = frozenset(
     {"np", "numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"}
 )
+_TAKES_NUMBERS = frozenset({"int", "float", "range", "math"})
 _OF_TENSORS = frozenset(
     {"shape", "size", "dim", "ndim", "view", "unsqueeze", "permute", "expand", "float", "long"}
 )
@@ -50,16 +51,18 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     if instance is not None and instance.is_module and (takes_inputs or is_inner):
         on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator
     anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)
+    numbers = _used_as_numbers(node) if on_gpu else set()
     for index, parameter in enumerate(parameters):
         name, site = parameter.name, Site(function.scope.source, parameter, None)
         device = None
-        if on_gpu and (_names_tensor(parameter) or not conventions.is_setting(name)):
+        is_number = name in numbers and not _names_tensor(parameter)
+        if on_gpu and (_names_tensor(parameter) or not (is_number or conventions.is_setting(name))):
             device = some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
         elif name in anywhere and not conventions.is_setting(name):
             device = some_gpu(Basis.ARGUMENT, f"a caller passes `{name}` on a GPU", site)
         value = _argument(vm, function, parameter, device)
         if takes_inputs and node.name == "forward" and isinstance(value, Unknown):
-            if _is_input(parameter, is_first=index == 0):
+            if _is_input(parameter, is_first=index == 0) and not is_number:
                 latent = latent_tensor(value)
                 tensor = Evidence(Basis.MODULE, "the input is a tensor", site).of(Assumed.KIND)
                 value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
@@ -70,6 +73,16 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
 def _names_tensor(parameter: ir.Parameter) -> bool:
     written = () if parameter.annotation is None else names_in(parameter.annotation)
     return any(name.endswith("Tensor") for name in written)
+
+
+def _used_as_numbers(node: ir.FunctionDef) -> set[str]:
+    """The `rate` of `int(rate)` and `math.log(rate)`, unless `rate.shape` or the like is read."""
+    if _TAKES_NUMBERS.isdisjoint(node.mentions):
+        return set()
+    calls = (c for c in calls_in(node) if dotted_name(c.func).partition(".")[0] in _TAKES_NUMBERS)
+    given = {each.id for call in calls for each in call.args if isinstance(each, ir.Name)}
+    reads = (each for each in ir.walk(node) if isinstance(each, ir.Attribute | ir.Subscript))
+    return given - {dotted_name(read.value) for read in reads}
 
 
 def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:

@@ -20,6 +20,7 @@ from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, V
 from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
+from tensorlint.library.weights import is_left_on_host
 from tensorlint.mentions import dotted_name, file_names, mentions_torch
 
 _DEEPEST = 3
@@ -71,6 +72,8 @@ def _assume_training(vm: State, function: Function, variables: dict[str, Value])
         del outputs[1:]
     # One that moves its own arguments, as `compute_loss(model, batch)` may, can get them anywhere.
     is_placed = outputs and not any(map(_is_on_host, variables.values()))
+    if not any(isinstance(each, ir.Return) and each.value for each in ir.walk(node)):
+        is_placed = False  # `compute_losses(predictions, log)` that gives none is for reporting
     for parameter in given if outputs else ():
         site, name = Site(vm.source, parameter, None), parameter.name
         claim = f"`{name}`, given to a loss function,"
@@ -108,9 +111,16 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     elif vm.frame.is_given_host or vm.context.sample_call is not None:
         pass  # a dataset makes its samples on the CPU, however its helpers are written
     elif (on_gpu := evidence(Claim.ON_GPU)) and not _is_on_host(value):
-        if not _is_only_habit(vm, claims[Claim.ON_GPU].reason):
+        if not _is_only_habit(vm, claims[Claim.ON_GPU].reason) and not _runs_on_host(vm):
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
+
+
+def _runs_on_host(vm: State) -> bool:
+    """A model is written for any device, but this one is seen to be on the CPU."""
+    function = vm.frame.function
+    own = function.node.parameters[:1] if function and function.owner else ()
+    return any(is_left_on_host(vm.frame.scope.vars.get(each.name)) for each in own)
 
 
 def _is_only_habit(vm: State, reason: str) -> bool:

@@ -129,10 +129,28 @@ def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:
     ]
     if all(method.node in done for method in methods):
         return
-    instance = vm.script_objects.get(cls) or _generic_instance(vm, cls)
-    if instance.is_module and not instance.is_generic:
-        # That the script left it on the CPU says nothing of methods that the script never calls.
-        weights.forget_host(vm, instance)
+    if (built := vm.script_objects.get(cls)) is not None:
+        if built.is_module:
+            # That it is left on the CPU says nothing of methods that the script never calls.
+            weights.forget_host(vm, built)
+        # What `__init__` passed over, as in `self.run = self.fast if size == 1 else self.slow`,
+        # is for objects with other settings.
+        initialiser = cls.member("__init__")
+        passed_over = initialiser.node.mentions if isinstance(initialiser, Function) else ()
+        passed_over = tuple(name for name in passed_over if name != "__init__")
+        _run_methods(vm, cls, built, [m for m in methods if m.node.name not in passed_over], done)
+        methods = [m for m in methods if m.node.name in passed_over and m.node not in done]
+    if methods:
+        _run_methods(vm, cls, _generic_instance(vm, cls), methods, done)
+
+
+def _run_methods(
+    vm: State,
+    cls: Class,
+    instance: Instance,
+    methods: list[Function | Class],
+    done: set[ir.FunctionDef],
+) -> None:
     writers = _writers(cls)
     for method in _callers_first(methods):
         is_built = instance.is_generic and method.node.name == "__init__"
@@ -167,17 +185,22 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
         # A module that overrides `to` may well move its plain attributes itself.
         site = Site(vm.source, cls.node, None)
         gpu = some_gpu(Basis.MODULE, "the module is moved to a GPU", site)
-        device = None if any(cls.member(name) for name in _OWN_MOVES) else gpu
+        device = None if _moves_itself(instance) else gpu
         assumed = weights.ordinary_weights(site)
         weights.sweep(vm, instance, lambda t: {"device": device, "assumed": t.assumed | assumed})
-        for name in list(instance.slots) if device is None else ():
-            if isinstance(plain := instance.get(name), Tensor) and plain.device is not None:
-                vm.heap.store(instance, name, plain.but(device=None))
+        for member in filter(_moves_itself, weights.tree(instance)):
+            for name in list(member.slots):
+                if isinstance(plain := member.get(name), Tensor) and plain.device is not None:
+                    vm.heap.store(member, name, plain.but(device=None))
         weights.add_buffer(vm, instance, weights.UNSEEN)
         vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
     elif classes.unseen_bases(cls):
         for part in weights.children(instance):
             weights.forget_host(vm, part)  # the base may be a module, which moves its layers
+
+
+def _moves_itself(module: Instance) -> bool:
+    return module.cls is not None and any(module.cls.member(name) for name in _OWN_MOVES)
 
 
 def _writers(cls: Class) -> dict[str, list[ir.FunctionDef]]:

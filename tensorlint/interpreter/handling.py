@@ -422,7 +422,7 @@ def _matched_in_dtype_only(call: ir.Call) -> ir.Expr | None:
         return None
     given = {keyword.name: keyword.value for keyword in call.keywords}
     dtype = given.get("dtype")
-    is_alone = "device" not in given and None not in given
+    is_alone = given.keys().isdisjoint(("device", "generator", None))  # a generator has a device
     return (
         dtype.value
         if is_alone and isinstance(dtype, ir.Attribute) and dtype.attr == "dtype"

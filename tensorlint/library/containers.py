@@ -128,6 +128,11 @@ def _shape_slice(shape: ShapeValue, part: slice | None) -> ShapeValue:
     return ShapeValue(shapes.unknown() if exposed is None else exposed[0][part])
 
 
+def forget_sizes(vm: Machine, sizes_list: ShapeValue) -> None:
+    """`list(x.shape)` of unknown length stays a shape only until it is changed."""
+    vm.heap.replace(sizes_list, ShapeValue(shapes.unknown()))
+
+
 def shape_items(shape: ShapeValue) -> Seq:
     if any(isinstance(axis, Gap) for axis in shape.shape):
         return Seq("tuple", None, Scalar("int"))

@@ -30,6 +30,8 @@ from tensorlint.facts.values import (
 from tensorlint.library.classes import MODULE, ancestry, library_class
 from tensorlint.library.machine import Machine, first, models
 from tensorlint.library.weights import has_weight
+from tensorlint.ops import tables
+from tensorlint.ops.model import Layer
 from tensorlint.ops.tensor.casts import TENSOR_TYPES
 
 _KINDS = {kind.value: kind for kind in (Kind.TORCH, Kind.NUMPY, Kind.IMAGE)}
@@ -40,6 +42,7 @@ _MAPPINGS = frozenset(
     {"builtins.dict", "collections.abc.Mapping", "typing.Mapping", "omegaconf.DictConfig"}
 )
 _ONLY_OF_TENSORS = ("cpu", "cuda", "detach", "numpy", "to", "is_cuda", "requires_grad")
+_HAVE_SUBCLASSES = ("Hardtanh", "ConstantPad", "Upsample")  # with other names, unlike `LazyLinear`
 _DISJOINT = _PLAIN | {*_KINDS, MODULE, "torch.nn.utils.rnn.PackedSequence"}
 
 
@@ -108,6 +111,8 @@ def _is_instance(value: Value, type: Value) -> bool | None:
         return isinstance(value, Dict)  # an option's value may change, and its structure not
     if isinstance(value, Instance) and value.is_module and value.library == type.name:
         return True
+    if isinstance(value, Instance) and value.cls is None and are_apart(value.library, type.name):
+        return False
     if type.name in TENSOR_TYPES and isinstance(value, Tensor) and value.dtype and value.device:
         dtype, device = TENSOR_TYPES[type.name]
         if value.is_torch and not value.assumed & Assumed.DTYPE and not value.device.assumed:
@@ -116,6 +121,14 @@ def _is_instance(value: Value, type: Value) -> bool | None:
     if names is None or type.name not in _DISJOINT:
         return None
     return type.name in names
+
+
+def are_apart(layer: str, base: str) -> bool:
+    """Whether both are layers of the tables, and the first does not derive from the second."""
+    if not all(isinstance(tables.find(name), Layer) for name in (layer, base)):
+        return False
+    name = base.rpartition(".")[2]
+    return name not in layer and not name.startswith(_HAVE_SUBCLASSES)
 
 
 def _type_names(value: Value) -> tuple[str, ...] | None:

@@ -82,6 +82,20 @@ def parameters(module: Instance) -> list[Tensor]:
     ]
 
 
+def is_left_on_host(module: Value | None) -> bool:
+    """Whether it was built in sight and never moved. Its first weight answers for the rest."""
+    if not isinstance(module, Instance) or not module.is_module or module.is_generic:
+        return False
+    pending = [module]
+    for member in pending:
+        for _, value in _registered(member):
+            if isinstance(value, Tensor) and value.is_parameter:
+                return value.device is not None and value.device.is_cpu
+            if isinstance(value, Instance) and value.is_module and value not in pending:
+                pending.append(value)
+    return False
+
+
 def trainable(value: Value) -> tuple[Tensor, ...]:
     """The weights of a module, or a parameter itself, unless they are frozen."""
     found = parameters(value) if isinstance(value, Instance) and value.is_module else (value,)

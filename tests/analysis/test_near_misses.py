@@ -1,7 +1,13 @@
 """False alarms on real projects, reduced, each beside the fault that most resembles it."""
 
+import itertools
+import pydoc
+
 import pytest
 
+from tensorlint.library.type_tests import are_apart
+from tensorlint.ops import tables
+from tensorlint.ops.model import Layer
 from tests.analysis.support import DEFAULT_CODES, IMPORTS, assert_expected, findings_of
 
 CASES = {
@@ -444,6 +450,165 @@ CASES = {
                 best = self.head(x).max(1)[0]
                 return F.mse_loss(best, y.sum(1, keepdim=True))  # expect: TNS502
     """,
+    "a layer is of one class": """
+        for layer in [nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8)]:
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
+            if isinstance(layer, nn.BatchNorm2d):
+                nn.init.xavier_normal_(layer.weight)  # expect: TNS501
+    """,
+    "a method that the settings pass over is for other settings": """
+        class Mix(nn.Module):
+            def __init__(self, count):
+                super().__init__()
+                self.weight = nn.Parameter(torch.ones(count, 4, 3))
+                self.run = self.single if count == 1 else self.several
+            def single(self):
+                return F.linear(torch.ones(2, 3), self.weight.view(4, 3).cpu())
+            def several(self):
+                return self.weight.sum()
+            def unrelated(self):
+                return self.weight.view(4, 3)  # expect: TNS501
+        Mix(5).run()
+    """,
+    "a device that is written is not forgotten": """
+        class Ramp(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.device, self.sampler = None, build()
+            def forward(self):
+                gain = self.sampler.draw().unsqueeze(0)
+                fine = gain * torch.linspace(0, 1, 8, device=self.device)
+                return fine, gain * torch.linspace(0, 1, 8)  # expect: TNS205
+    """,
+    "the arm for the CPU converts at once": """
+        def as_array(x):
+            return x.cpu().data.numpy() if hasattr(x, "is_cuda") and x.is_cuda else x.data.numpy()
+        device = torch.device("cuda")
+        def scores(x):
+            return x.detach().numpy()  # expect: TNS202
+    """,
+    "a model that is left on the CPU runs there": """
+        class Decay(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer, self.steps = nn.Linear(4, 4), torch.arange(4.0)
+            def forward(self, x):
+                return torch.zeros(2, 4, device=x.device) * self.steps
+        class Unused(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer, self.steps = nn.Linear(4, 4), torch.arange(4.0)
+            def forward(self, x):
+                return torch.zeros(2, 4, device=x.device) * self.steps  # expect: TNS205
+        Decay()(read_sample())
+    """,
+    "what is given to `int` is a number": """
+        class Resample(nn.Module):
+            def forward(self, wave, rate, gain):
+                times = torch.arange(int(rate)) / rate
+                return torch.arange(8) / gain  # expect: TNS205
+    """,
+    "a function that gives no loss reports on one": """
+        def compute_losses(predictions, truths, log):
+            log["error"] = truths.detach().numpy()
+        def compute_loss(predictions, truths):
+            return predictions.mean() * truths.detach().numpy().max()  # expect: TNS202
+    """,
+    "a merged axis is split again": """
+        def pyramid(volume, level):
+            b, h, w = volume.shape[0], volume.shape[1], volume.shape[2]
+            flat = torch.rand(b * h * w, 1, h, w).exp()
+            return flat.view(b, h, w, h // 2**level, w // 2**level)
+        def tokens(x):
+            b, c, h, w = x.shape
+            return x.reshape(b, h * w, c)  # expect: TNS105
+    """,
+    "a handler keeps what has no `item`": """
+        def fit(loader, step, kept, other):
+            losses, raw = [], []
+            for batch in loader:
+                loss = step(batch)
+                loss.backward()
+                raw.append(loss)  # expect: TNS404
+                try:
+                    losses.append(loss.item())
+                except AttributeError:
+                    losses.append(loss)
+    """,
+    "the data of an unknown result has no gradient": """
+        out = export(torch.ones(2, requires_grad=True))
+        fine = out.data.cpu().numpy()
+        wrong = out.cpu().numpy()  # expect: TNS201
+    """,
+    "a grey picture is given three channels": """
+        class GreyLoss(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head, self.score = nn.Conv2d(4, 1, 1), nn.Linear(4, 1)
+            def forward(self, x):
+                grey = self.head(x)
+                return (grey - grey.new_tensor([0.4, 0.5, 0.6]).view(-1, 1, 1)).abs().mean()
+        error = nn.Linear(4, 1)(torch.ones(3, 4)) - torch.ones(3)  # expect: TNS502
+        error.abs().mean().backward()
+    """,
+    "two sizes written as -1 may be one": """
+        def scores(queries, keys, groups):
+            width = queries.shape[1]
+            queries, keys = queries.view(groups, -1, width), keys.view(groups, -1, width)
+            return torch.bmm(queries, keys.transpose(2, 1)).view(-1, queries.size(1))
+        def pixels(x):
+            b, c, h, w = x.shape
+            return x.view(-1, c)  # expect: TNS105
+    """,
+    "a list of sizes is changed": """
+        def widen(frames):
+            frame = frames[:, 0]
+            size = list(frame.size())
+            size[1] = 8
+            size.append(2)
+            b, c, h = frame.shape
+            same = torch.zeros(list(frame.size())).permute(0, 1, 2, 3)  # expect: TNS501
+            return torch.zeros(size).permute(0, 1, 2, 3)
+    """,
+    "a count is a metric": """
+        class CloseLoss(nn.Module):
+            def forward(self, output, target):
+                return ((output - target).abs() < 0.1).sum().float() / output.numel()
+        class OverlapLoss(nn.Module):
+            def forward(self, output, target):
+                return 1 - ((output > 0.5).float() * target).sum()  # expect: TNS402
+    """,
+    "one trial on random input is no evaluation": """
+        net, other = nn.Linear(4, 2).eval(), nn.Linear(4, 2).eval()
+        print(net(torch.randn(1, 4)).shape)
+        print(other(torch.from_numpy(np.load("x.npy")).float()).argmax())  # expect: TNS704
+    """,
+    "another object has a flatten of its own": """
+        def search(query, x):
+            query.filter("kind")
+            query.flatten()
+            x.flatten()  # expect: TNS206
+            return x.sum()
+    """,
+    "a part that overrides `to` moves its own tensors": """
+        class Schedule(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.betas = torch.linspace(0, 1, 8)
+            def to(self, device):
+                self.betas = self.betas.to(device)
+        class Diffusion(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.schedule, self.alphas = Schedule(), torch.ones(8)
+            def prepare(self, where):
+                self.schedule.to(where)
+            def scaled(self, x):
+                return x * self.alphas  # expect: TNS205
+            def noise(self):
+                return self.schedule.betas * torch.ones(8, device="cuda")
+    """,
 }
 
 
@@ -458,3 +623,11 @@ def test_lengths_on_a_gpu_are_sent_back_to_the_cpu():
     assert "needs its lengths on cpu" in finding.message
     assert [edit.content for edit in finding.fix.edits] == [".cpu()"]
     assert not findings_of(IMPORTS + code.format(""))
+
+
+def test_layers_taken_to_be_of_different_classes_are_so():
+    names = [name for name, row in tables.rows_of("torch").items() if isinstance(row, Layer)]
+    classes = {name: cls for name in names if isinstance(cls := pydoc.locate(name), type)}
+    assert len(classes) > 50
+    for (name, cls), (other, base) in itertools.product(classes.items(), repeat=2):
+        assert not (issubclass(cls, base) and are_apart(name, other)), (name, other)

@@ -12,7 +12,18 @@ from tensorlint.facts.devices import Device
 from tensorlint.facts.heap import Changes
 from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import NONE, Const, Dict, OneOf, Seq, Test, Unknown, Value, current
+from tensorlint.facts.values import (
+    NONE,
+    Const,
+    Dict,
+    OneOf,
+    Seq,
+    ShapeValue,
+    Test,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.interpreter import hints, turned_off
 from tensorlint.interpreter.control import chains, loops
 from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
@@ -101,6 +112,8 @@ def _delete(vm: State, node: ir.Delete) -> bool:
                 vm.heap.replace(holder, Seq(holder.type, ()))
             elif isinstance(holder, Seq):
                 vm.heap.replace(holder, Seq(holder.type, None, containers.any_item(holder)))
+            elif isinstance(holder, ShapeValue):
+                containers.forget_sizes(vm, holder)
         elif isinstance(target, ir.Attribute):
             holder = vm.evaluate(target.value)
             if isinstance(holder, Instance):

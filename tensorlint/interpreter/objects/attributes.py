@@ -146,7 +146,9 @@ def _part(whole: Unknown, key: object, is_attribute: bool) -> Cell:
         role = whole.role if not is_attribute or whole.role is Role.FOREIGN else Role.NONE
         part = Unknown(whole.reason, role, key if isinstance(key, str) else "")
         part.origin = whole.origin
-        if not is_attribute or key == "data" or whole.role is not Role.ARGUMENT:
+        if is_attribute and key == "data":
+            part.presumed = whole.presumed._replace(grad=None)
+        elif not is_attribute or whole.role is not Role.ARGUMENT:
             part.presumed = whole.presumed
         whole.attributes[slot] = Cell(part)
     return whole.attributes[slot]

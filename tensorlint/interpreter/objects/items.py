@@ -139,6 +139,8 @@ def write(vm: State, holder: Value, index: Value, value: Value, site: Site) -> N
             run_tabled(vm, name, Arguments((holder, index, value)), site, tentative=tentative)
     elif isinstance(holder, Seq):
         vm.heap.replace(holder, containers.with_item(holder, index, value))
+    elif isinstance(holder, ShapeValue):
+        containers.forget_sizes(vm, holder)
     elif isinstance(holder, Dict) and absent_of(holder):
         if (key := key_of(index)) is None:
             mappings.forget(vm, holder)

@@ -108,6 +108,9 @@ def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, sit
         return containers.string_method(receiver, name, arguments)
     elif isinstance(receiver, ShapeValue) and name == "numel":
         return integer(shapes.elements(receiver.shape))
+    elif isinstance(receiver, ShapeValue) and name not in dir(tuple):
+        containers.forget_sizes(vm, receiver)
+        return Unknown("what a list of sizes gives")
     else:
         callee = attributes.read(vm, receiver, name, site)
         if vm.record is not None:

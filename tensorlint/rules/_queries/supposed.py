@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from itertools import islice
 
+from tensorlint import conventions
 from tensorlint.events import Applied, Failed, Supposed
-from tensorlint.facts.lineage import COLLATE, OPAQUE, PARAMETER, UNKNOWN_MODEL, Origin
+from tensorlint.facts.lineage import COLLATE, OPAQUE, PARAMETER, UNKNOWN_MODEL, Cut, Origin
 from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.review import Review
+from tensorlint.rules._queries.failures import is_under_test
 from tensorlint.rules._queries.gradients import descendants
 from tensorlint.rules._queries.lineage import ancestors, is_outside_torch
 
@@ -18,6 +20,8 @@ def is_ordinary(found: Supposed, remote: Tensor, review: Review) -> bool:
     """Whether `remote` comes from a caller, an attribute or a model, and is never moved."""
     if found.site.source is not review.source:
         return False  # its own file's run asks the same
+    if is_under_test(found.event, conventions.ASKS_DEVICE):
+        return False  # `x.cpu().numpy() if x.is_cuda else x.numpy()`
     past = list(islice(ancestors(remote, _passes_on), _FURTHEST))
     if not any(isinstance(value, Tensor) and value.on_accelerator for value in past[1:]):
         if any(map(_is_host_data, past[1:])) or not any(_is_given(v.origin) for v in past):
@@ -32,7 +36,9 @@ def is_used_as_it_is(found: Supposed, review: Review) -> bool:
 
 
 def _passes_on(origin: Origin) -> bool:
-    """What `torch.load(path)` gives does not come from the caller."""
+    """What `torch.load(path)` gives does not come from the caller, nor the device of a list."""
+    if origin.cut is Cut.LEFT_TORCH:
+        return False
     return origin.op != OPAQUE or not origin.name or origin.name.startswith("?")
 
 

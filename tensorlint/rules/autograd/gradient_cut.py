@@ -86,7 +86,7 @@ def check_returned(event: Returned, review: Review) -> Iterator[Report]:
             and loss.kind is Kind.TORCH
             and (_may_train(loss) or cut.cut is Cut.REBUILT or is_loss_class_call(entry))
         )
-        if is_meant:
+        if is_meant and (_may_train(loss) or not _is_count(cut, review)):
             yield _report(cut, source, is_whole=term is loss, evidence=[why])
     if _may_train(loss) and (bypassed := _bypassed_output(loss)) is not None:
         yield _report(*bypassed, is_whole=False, evidence=[why])
@@ -121,6 +121,14 @@ def check_moved_parameter(event: Assigned, review: Review) -> Iterator[Report]:
             evidence=moved.device_evidence,
             follows_from=[Mistake("grad", made)],
         )
+
+
+def _is_count(cut: Origin, review: Review) -> bool:
+    """`(error < limit).float().mean()` is a metric, whatever its class is called."""
+    users = review.users(cut)
+    while len(users) == 1 and users[0].op == "cast":
+        users = review.users(users[0])
+    return cut.cut is Cut.COMPARISON and len(users) == 1 and users[0].op in ("sum", "mean")
 
 
 def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:

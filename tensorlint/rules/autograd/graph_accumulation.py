@@ -83,7 +83,7 @@ def check_list(event: Accumulated, review: Review) -> Iterator[Report]:
         return
     if not any(_survived(item, steps, review) for item in values_in(event.before)):
         return  # the list starts afresh in each step
-    if not _is_gathered(stored, review):
+    if not _is_gathered(stored, review) and not _is_fallback(event):
         yield _kept(event, stored, _LIST)
 
 
@@ -114,9 +114,14 @@ def check_term_of_loss(event: Accumulated, review: Review) -> Iterator[Report]:
             not event.after.origin or _is_needed(event.after.origin, review),
             _TOTAL,
         )
-    if not is_needed:
+    if not is_needed and not _is_fallback(event):
         shown = Evidence(Basis.AUTHOR, "it has a graph, since it is in this loss", backward.site)
         yield Report(event.site, message, _HINT, evidence=[shown])
+
+
+def _is_fallback(event: Event) -> bool:
+    """What `.item()` fails on in the `try` is no tensor."""
+    return any(type(node) is ir.Handler for node in enclosing(event.site.source, event.site.node))
 
 
 def _keeps_term(step: Origin) -> bool:

@@ -92,13 +92,21 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
 
 
 def _is_from_host_program(made: Origin | None, event: Failed, review: Review) -> bool:
-    """A file that never speaks of devices hands its tensors to code that has a `device` option."""
+    """A file that chooses no GPU hands its tensors to code that has a `device` option."""
     if made is None or event.site.source is review.source:
         return False
     calls = [_call_in(review.source, site) for site in (made.site, event.site)]
-    return calls[0] is not calls[1] and not conventions.ASKS_DEVICE.fits_any(
-        file_names(review.source)
-    )
+    return calls[0] is not calls[1] and review.memo(_chooses_no_gpu)
+
+
+def _chooses_no_gpu(review: Review) -> bool:
+    """It never speaks of devices, or `"cpu"` is the only one that it names."""
+    if not conventions.ASKS_DEVICE.fits_any(file_names(review.source)):
+        return True
+    nodes = (node for statement in review.source.body for node in ir.walk(statement))
+    texts = {n.value for n in nodes if isinstance(n, ir.Constant) and isinstance(n.value, str)}
+    named = (*file_names(review.source), *(text for text in texts if " " not in text))
+    return "cpu" in texts and not conventions.SOME_GPU.fits_any(named)
 
 
 def _call_in(source: ir.Source, site: Site) -> ir.Node:
@@ -116,9 +124,10 @@ def check_beside_unplaced(found: Supposed, review: Review) -> Iterator[Report]:
     is_guess = remote.is_parameter or (remote.device is not None and remote.device.is_hearsay)
     if is_guess and _is_handed_in(host, found.site):
         return  # a caller that passes a CPU tensor knows where the weights, or the others, are
-    placed = remote.device and remote.device.assumed
-    if _on_cpu(host)[0].is_parameter and placed and placed.basis is Basis.AUTHOR:
-        return  # outside a module, a layer that is not moved says as much as the rest of the file
+    placed, first = remote.device and remote.device.assumed, _on_cpu(host)[0]
+    is_built = found.context.module is not None and not found.context.module.is_generic
+    if first.is_parameter and placed and (placed.basis is Basis.AUTHOR or is_built):
+        return  # a layer that is made in sight and not moved says as much as the rest of the file
     if _is_made_without_device(host) and is_ordinary(found, remote, review):
         if is_used_as_it_is(found, review):
             yield from check(found.event, review)
@@ -139,6 +148,8 @@ def _is_made_without_device(host: Tensor) -> bool:
     made = first.origin
     if made is None or is_outside_torch(first) or host.device_evidence:
         return False
+    if any(keyword.name == "device" for keyword in getattr(made.site.node, "keywords", ())):
+        return False  # `device=self.device` is None only until someone chooses one
     asked = made.arguments.get("device")
     return isinstance(asked, Const) and asked.value is None and made.op != "cast"
 

@@ -27,7 +27,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Discarded
+from tensorlint.events import Applied, Called, Discarded
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, UNKNOWN_MODEL
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
@@ -89,6 +89,9 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     if not receiver.is_torch and conventions.MODEL.fits(last_name(operand)):
         if made.key == "reshape":
             return  # the models of inference engines are given a new input shape in place
+    if receiver.kind is Kind.MAYBE and made.key in _NEVER_IN_PLACE:
+        if _has_other_methods(operand, made, review):
+            return
     evidence = []
     is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None
     if not receiver.is_torch and not is_sure and not is_function:
@@ -111,6 +114,14 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         evidence=evidence,
         mistake=_unchanged(made),
     )
+
+
+def _has_other_methods(operand: ir.Expr, dropped: Applied, review: Review) -> bool:
+    """Beside `query.filter(...)`, `query.flatten()` is that object's own."""
+    unknown = (e for e in review.of(Called) if e.name.startswith("?.") and not e.modelled)
+    calls = (e.site.node for e in unknown if e.context.function is dropped.context.function)
+    receivers = (getattr(getattr(call, "func", None), "value", None) for call in calls)
+    return dotted_name(operand) in filter(None, map(dotted_name, receivers))
 
 
 def _is_named_as_tensor(operand: ir.Expr) -> bool:

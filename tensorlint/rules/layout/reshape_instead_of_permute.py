@@ -20,8 +20,9 @@ def to_tokens(x):
 Limits: a warning, since a deliberate regrouping can look the same. Equal sizes hide the mistake.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 from tensorlint import ir
 from tensorlint.events import Applied
@@ -53,6 +54,8 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return
     if not _reorders(before, after) and not _reorders(*_tied(before, after)):
         return
+    if shapes.show(before[-1:]) == shapes.show(after[-1:]) == "[?]":
+        return  # two sizes that were each written as -1 may be one
     if has_unnamed_extent(source) or (after[0] == 1 and not isinstance(before[0], int)):
         return  # the code knows a size to be 1
     users = review.users(result.origin) if result.origin else []
@@ -133,6 +136,8 @@ def _tied(before: Sequence[Size], after: Sequence[Size]) -> tuple[Sequence[Size]
     left_out = sizes.exact_quotient(shapes.elements(before), shapes.elements(after))
     if left_out in (1, *before[:1]) or all(type(n) is int for n in lost):
         return (), ()
+    if len(lost) == 1 and lost[0] in accumulate(after, operator.mul):
+        return (), ()  # `[b * h * w, h, w]` as `[b, h, w, ?, ?]` splits its first axis
     if len(new) == 1 and len(lost) > 1 and sizes.unknowns_of(new[0]):  # `heads, c // heads` as `c`
         return before, [sizes.product(lost) if size == new[0] else size for size in after]
     if len(lost) == 1 and len(new) > 1 and not all(type(n) is int for n in new):  # and the reverse

@@ -172,6 +172,8 @@ def _is_pairwise(event: Applied, review: Review) -> bool:
 def _is_deliberate(column: Tensor, row: Tensor) -> bool:
     if row.origin is not None and column in row.origin.inputs:
         return True  # a tensor against itself, flattened: all pairs
+    if set(row.shape[1:]) == {1} and set(column.shape[2:]) != {1}:
+        return True  # a grey picture, less the `[3, 1, 1]` means of three channels
     history = chain(column, lambda other: other.shape[1:2] == (1,) and other.rank == column.rank)
     if any(link.origin and link.origin.op == "gather" for link in history):
         return False  # the index needed the axis, and left it on the result

@@ -26,8 +26,8 @@ def accuracy(model, loader):
 
 Limits: evaluation is a call of a module after its `eval()`, or a loop over it in a function named
 like `evaluate` or `validate`. Output that goes back to an unseen caller with its graph, frozen
-models, tests and assertions are left alone. So is a function that the project only ever calls with
-grad mode off.
+models, tests, assertions and one trial on random input are left alone. So is a function that the
+project only ever calls with grad mode off.
 """
 
 from collections.abc import Iterator
@@ -42,10 +42,14 @@ from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule, Shown
 from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, evaluation_calls
 
 RULE = Rule("TNS704", "evaluation-builds-graph", guard=True, unless=Shown.NO_GRAD)
+
+_MOVES = frozenset({"cast"})
+_MAKES_UP = ("rand", "zeros", "ones")
 
 
 @RULE.on(Called, MODULE_CALL)
@@ -103,6 +107,8 @@ def _is_wasted(call: Called, loops: list[Pass], review: Review) -> bool:
     }
     if not graph or graph & review.memo(loss_origins) or any(step.op == "grad" for step in graph):
         return False
+    if not loops and graph <= set(outputs) and _is_made_up(call):
+        return False  # `print(model(torch.randn(1, 3, 8, 8)).shape)` only shows that it runs
     if loops and conventions.DIFFERENTIATES.fits_any(names_in(loops[0].site.node)):
         return False
     if not loops and function is not None and function.scope.source is call.site.source:
@@ -119,6 +125,11 @@ def _is_wasted(call: Called, loops: list[Pass], review: Review) -> bool:
         if isinstance(later, Backward):
             return False
     return bool(is_evaluation) or not any(_escapes(e, graph) for e in review.after(call))
+
+
+def _is_made_up(call: Called) -> bool:
+    makers = [producer(value, _MOVES) for value in call.arguments.positional[1:]]
+    return bool(makers) and all(made and made.op.startswith(_MAKES_UP) for made in makers)
 
 
 def _escapes(event: Event, graph: set[Origin]) -> bool:
