@@ -113,6 +113,11 @@ DISCRETE = Convention(  # among several results, it holds integers or truth valu
     "correct acc accuracy",
     "last",
 )
+SEVERAL = Convention(  # never a single number
+    "classes labels targets ids indices lengths weights rewards returns anchors boxes points",
+    "last",
+    unless=Convention("n num number max min total"),
+)
 BATCH = Convention("batch sample inputs", "last")
 LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"

@@ -60,7 +60,8 @@ def _is_program(entry: Function | None) -> bool:
 def _is_of_imports_alone(report: Report, source: ir.Source) -> bool:
     """Whether the fault and all that led to it lie in the files that were called."""
     called = {site.source for site in calls_below(report.site, source)} - {source}
-    return bool(called) and all(step.site.source in called for step in report.trail)
+    led_to_it = (*(step.site for step in report.trail), *report.operands_from)
+    return bool(called) and all(site.source in called for site in led_to_it)
 
 
 def _found(claim: Claim, review: Review) -> Found | None:

@@ -24,6 +24,7 @@ class Cut(enum.Enum):
     LEFT_TORCH = enum.auto()  # `.item()`, `.tolist()`, `float(x)`, NumPy
     INDICES = enum.auto()  # `argmax`, `nonzero`, the indices of `topk`
     COMPARISON = enum.auto()  # a bool result
+    FIRST_ORDER = enum.auto()  # `autograd.grad` without `create_graph`
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -20,10 +20,9 @@ from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
 from tensorlint.mentions import calls_in, dotted_name, file_names, last_name, names_in
 
-_HANDLES_HOST_DATA = frozenset({"np", "numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
-_PLACES_DATA = frozenset(
-    {"np", "numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"}
-)
+_HANDLES_HOST_DATA = frozenset({"numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
+_PLACES_DATA = frozenset({"numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"})
+_AS_IN_MATH = frozenset({"pi", "e", "inf", "nan", "log", "log2", "sqrt", "prod", "ceil", "floor"})
 _TAKES_NUMBERS = frozenset({"int", "float", "range", "math"})
 _OF_TENSORS = frozenset(
     {"shape", "size", "dim", "ndim", "view", "unsqueeze", "permute", "expand", "float", "long"}
@@ -48,7 +47,8 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     # Other methods work beside the weights too, unless they bring data in or take it out.
     is_inner = not node.name.startswith("__") and _HANDLES_HOST_DATA.isdisjoint(node.mentions)
     is_inner = is_inner and not conventions.ENDS_EPOCH.fits(node.name)
-    if instance is not None and instance.is_module and (takes_inputs or is_inner):
+    is_of_module = instance is not None and instance.is_module
+    if instance and is_of_module and (takes_inputs or (is_inner and not _uses_arrays(node))):
         on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator
     anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)
     numbers = _used_as_numbers(node) if on_gpu else set()
@@ -68,6 +68,14 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
                 value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
         variables[parameter.name] = value
     return variables
+
+
+def _uses_arrays(node: ir.FunctionDef) -> bool:
+    """`np.pi` and `np.log(10000)` only stand in for `math`."""
+    reads = (
+        (n for n in ir.walk(node) if isinstance(n, ir.Attribute)) if "np" in node.mentions else ()
+    )
+    return any(dotted_name(read.value) == "np" and read.attr not in _AS_IN_MATH for read in reads)
 
 
 def _names_tensor(parameter: ir.Parameter) -> bool:
@@ -91,6 +99,8 @@ def _tensors_from_anywhere(vm: State, function: Function) -> set[str]:
     if MAKES_TENSORS.isdisjoint(node.mentions) or not _PLACES_DATA.isdisjoint(node.mentions):
         return set()
     if node.name.startswith("__") or conventions.prepares_data(source.path, file_names(source)):
+        return set()
+    if _uses_arrays(node):
         return set()
     folders = vm.files.folders_of(source)[:1]
     if not any(vm.files.has(os.path.join(folder, "__init__.py")) for folder in folders):

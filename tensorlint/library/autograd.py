@@ -65,7 +65,8 @@ def _grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
     outputs, inputs = first(arguments, "outputs"), first(arguments.without_first(), "inputs")
     _check_seed(vm, outputs, arguments, site)
     keeps_graph = truth(arguments.get(4, "create_graph") or FALSE)
-    origin = Origin("grad", "torch.autograd.grad", site, traced_values([outputs]), {})
+    cut = Cut.FIRST_ORDER if keeps_graph is False and not arguments.more_keywords else None
+    origin = Origin("grad", "torch.autograd.grad", site, traced_values([outputs]), {}, cut)
     # The gradient of a linear function is constant, so `create_graph` only suggests grad.
     curved = usually(Assumed.GRAD, "the function is not linear").at(site)
 

@@ -94,8 +94,17 @@ def as_shape(value: Value) -> Shape | None:
         return (as_size(value),)
     if not isinstance(value, Seq) or value.items is None:
         return None
-    if len(value.items) == 1:
-        return as_shape(value.items[0])  # a lone unknown may be a size or a whole shape
+    if len(value.items) == 1:  # a lone unknown may be a size or a whole shape
+        return listed_shape(value.items[0])
+    return listed_shape(value)
+
+
+def listed_shape(value: Value) -> Shape | None:
+    """Sizes that are one argument, not `*args`: `(n,)` has one axis, whatever `n` is."""
+    if not isinstance(value, Seq) or value.items is None:
+        return as_shape(value)
+    if len(value.items) == 1 and not isinstance(value.items[0], Unknown):
+        return as_shape(value.items[0])
     axes: list[Axis] = []
     for item in value.items:
         axes.extend(item.shape if isinstance(item, ShapeValue) else (as_size(item),))

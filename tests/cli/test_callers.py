@@ -51,6 +51,18 @@ def test_callers_are_found_however_they_import(check, place, caller, statement, 
     assert check(place).places == check().places == [(place, 5, "TNS101")]
 
 
+@pytest.mark.parametrize("move", ["", ".cuda()"])
+def test_an_operand_that_no_step_of_the_trail_made_is_still_the_callers(check, move):
+    scale = "import torch\ndef scaled(x):\n    return torch.ones(3, 3).cuda() @ x\n"
+    train = (
+        "import torch\nfrom scale import scaled\ndef train(loader, extra):\n"
+        "    for x, y in loader:\n        y = y.cuda()\n"
+        f"        scaled((x if extra else x[0]){move})\n"
+    )
+    write({"scale.py": scale, "train.py": train})
+    assert [code for *_, code in check().places] == ["TNS205"] * (not move)
+
+
 def test_a_project_needs_no_mark(check):
     Path("pyproject.toml").unlink()
     write({"ops/flat.py": POOLING, "train.py": TRAIN.replace("pooling", "ops.flat")})

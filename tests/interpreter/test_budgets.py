@@ -22,6 +22,21 @@ def test_news_is_followed_after_any_number_of_repeats():
     assert_expected(text)
 
 
+@pytest.mark.parametrize("freeze", ["", ".requires_grad_(False)"])
+def test_a_forward_that_is_not_followed_keeps_the_gradient_of_its_weights(freeze):
+    body = LONG.replace("    ", "        ")
+    text = (
+        "class Net(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+        "        self.fc = nn.Linear(4, 2)\n"
+        f"    def forward(self, x):\n{body}        return self.fc(x)\n"
+        f"def run(batch):\n    net = Net().cuda(){freeze}\n"
+        + "    net(batch)\n" * 9
+        + f"    return net(batch).cpu().numpy(){'' if freeze else '  # expect: TNS201'}\n"
+    )
+    assert Gap.REPEAT in gaps(text) or Gap.BUDGET in gaps(text)
+    assert_expected(text)
+
+
 def test_neither_names_nor_their_length_decide_what_is_followed():
     def program(entry, variable):
         calls = "    step(torch.zeros(2))\n" * 9

@@ -269,6 +269,133 @@ CASES = {
                 self.potential = 0.9 * self.potential + self.synapses(x)
                 return self.potential
     """,
+    "a tuple of one size has one axis, and a factor moves nothing": """
+        class Noise(nn.Module):
+            def __init__(self, std, count, shape):
+                super().__init__()
+                self.std, self.count, self.shape = std, count, shape
+            def forward(self, x):
+                z = x * (torch.tensor(self.count) * self.std)
+                a = x + torch.randn(self.shape) * self.std  # expect: TNS205
+                b = x * torch.full((self.count,), 2.0).cumsum(0)  # expect: TNS205
+                c = x * torch.zeros((self.count,)).cumsum(0)  # expect: TNS205
+    """,
+    "some operands are never a single number": """
+        class Weighted(nn.Module):
+            def __init__(self, balance, classes, num_classes):
+                super().__init__()
+                self.balance, self.kept = torch.tensor(balance), torch.tensor(classes)
+                self.count = torch.tensor(num_classes)
+            def forward(self, x, mask, rate):
+                x * self.count, x * rate.cpu(), x * mask.float()
+                a = F.cross_entropy(x, mask, weight=self.balance)  # expect: TNS205
+                b = x == self.kept  # expect: TNS205
+                c = x * mask.type(torch.FloatTensor)  # expect: TNS205
+                prior = torch.distributions.Normal(torch.zeros(x.shape), 1)
+                d = prior.log_prob(x)  # expect: TNS205
+    """,
+    "a write through a mask or indices converts only a single value": """
+        class Marks(nn.Module):
+            def forward(self, x, columns):
+                rows, counts = x.size(0), torch.zeros_like(x, dtype=torch.long)
+                x[:, 0] = torch.ones(rows)
+                x[x > 0] = torch.tensor(1.0)
+                counts[x > 0] = x[x > 0].long()
+                counts[x > 0] = x[x > 0].float()  # expect: TNS303 warning
+                x[torch.arange(rows), columns] = torch.ones(rows)  # expect: TNS205
+                x.index_put_((columns,), torch.ones(rows))  # expect: TNS205
+    """,
+    "second operands share the device": """
+        x, eye = torch.ones(3, 3, device="cuda"), torch.eye(3)
+        torch.linalg.solve_triangular(x, eye.cuda(), upper=True), x.quantile(torch.tensor(0.5))
+        a = torch.linalg.solve_triangular(x, eye, upper=True)  # expect: TNS205
+        b = x.quantile(torch.linspace(0, 1, 5))  # expect: TNS205
+        c = x.take_along_dim(torch.eye(3).long(), 1)  # expect: TNS205
+        d = x.repeat_interleave(torch.tensor([1, 2, 3]), 0)  # expect: TNS205
+        e = torch.istft(x.cfloat(), 4, window=torch.hann_window(4))  # expect: TNS205
+        import soundfile
+        soundfile.write("a.wav", x.cpu(), 8000)
+        soundfile.write("a.wav", x, 8000)  # expect: TNS202
+    """,
+    "NumPy's constants are no sign of host data": """
+        class Gaussian(nn.Module):
+            def density(self, mean):
+                return mean + torch.ones(3) * np.log(2 * np.pi)  # expect: TNS205
+            def sample(self, mean):
+                return mean + torch.ones(3) * np.random.rand()
+    """,
+    "a quarter turn transposes": """
+        x = torch.ones(2, 3, 4, 4)
+        a = torch.rot90(x, 2, (2, 3)).view(2, -1)
+        b = torch.rot90(x, 1, (2, 3)).view(2, -1)  # expect: TNS101
+    """,
+    "a helper's view may merge nothing": """
+        def flat(x):
+            return x.view(x.size(0), x.size(1), -1)
+        def merged(x):
+            return x.view(x.size(0), -1)  # expect: TNS101
+        def compare(tokens):
+            return flat(tokens.transpose(1, 2)), merged(tokens.transpose(1, 2))
+    """,
+    "a gradient trains only with `create_graph`": """
+        def step(critic, x):
+            x.requires_grad_()
+            score = critic(x).sum()
+            (kept,) = torch.autograd.grad(score, x, create_graph=True)
+            (lost,) = torch.autograd.grad(score, x, retain_graph=True)  # expect: TNS402
+            (score + kept.norm() + 10 * lost.norm()).backward()
+        def attack(x, y):
+            net = nn.Linear(4, 2)
+            x.requires_grad_()
+            (slope,) = torch.autograd.grad(F.cross_entropy(net(x), y), x)
+            F.cross_entropy(net(x.detach() + 0.1 * slope.sign()), y).backward()
+    """,
+    "indices may be a loss's target, and not its input": """
+        def distil_loss(pred, teacher):
+            return F.cross_entropy(pred, teacher.argmax(1))
+        def ordinal_loss(pred, target):
+            return F.mse_loss(pred.argmax(1).float(), target)  # expect: TNS402
+    """,
+    "a running statistic is updated without its graph": """
+        class Norm(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = nn.Parameter(torch.ones(4))
+                self.register_buffer("mean", torch.zeros(4))
+                self.register_buffer("var", torch.zeros(4))
+                self.register_buffer("size", torch.zeros(4))
+                self.register_buffer("peak", torch.zeros(4))
+            def forward(self, x):
+                self.peak.mul_(0.9).add_(x.detach().amax(0))
+                self.mean.mul_(0.9).add_(0.1 * x.mean(0))  # expect: TNS404
+                self.var = 0.9 * self.var + 0.1 * x.var(0)  # expect: TNS404
+                self.size.lerp_(self.weight.abs(), 0.1)  # expect: TNS404
+                return x * self.weight
+        class Observations(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("centre", torch.zeros(4))
+            def forward(self, x):
+                self.centre.mul_(0.9).add_(0.1 * x.mean(0))
+                return x - self.centre
+    """,
+    "clipping comes too late for uint8": """
+        def brighten(picture, amount=40, gain=0.5):
+            pixels = np.array(picture.convert("RGB"))
+            a = np.clip(pixels.astype(np.int32) + amount, 0, 255), np.clip(pixels + gain, 0, 255)
+            b = np.clip(pixels + amount, 0, 255)  # expect: TNS301
+    """,
+    "the items of a batch are tensors": """
+        def move(batch, parts, device):
+            for name, part in parts.items():
+                part.to(device)
+            for name, value in batch.items():
+                value.to(device)  # expect: TNS206
+        def truncate(state, hook):
+            hook.detach()
+            state.detach()  # expect: TNS206
+            return torch.tanh(state)
+    """,
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
+from tensorlint.facts.dtypes import BOOL
 from tensorlint.facts.join import is_bare_argument, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance, ProjectModule, Registry
@@ -101,6 +102,8 @@ def _shows_an_array(value: Value, index: Value) -> bool:
 
 
 def _is_array_index(index: Value) -> bool:
+    if isinstance(index, Tensor):  # a list takes an integer tensor, but no mask
+        return index.kind is Kind.TORCH and index.dtype is BOOL
     if not isinstance(index, Seq) or index.type != "tuple" or index.items is None:
         return False
     return any(

@@ -79,7 +79,9 @@ def skip(vm: State, function: Function, arguments: Arguments, site: Site, gap: G
         elif mutates:
             unknown_code.erase(vm, value, modules=False)
     unknown = unknown_result(f"the call of `{node.name}` was not followed", values, site)
-    unknown.presumed = unknown_code.kept_by(vm, function, values, site)
+    own = arguments.get(0) if node.name == "forward" else None
+    used = [weights.any_parameter(own)] if isinstance(own, Instance) and own.is_module else []
+    unknown.presumed = unknown_code.kept_by(vm, function, [*values, *used], site)
     vm.note_skipped(function, arguments)
     vm.events.append(Skipped(site, vm.context, node.name, arguments, gap))
     name = f"?.{node.name}"

@@ -40,6 +40,8 @@ def common(
         elif accelerated is None or (accelerated.device and accelerated.device.assumed):
             accelerated = tensor
     if accelerated is None:
+        if on_cpu is None and any_unknown and unranked and is_made_with_axes(unranked):
+            on_cpu = unranked  # `torch.randn(size) * self.std`
         return on_cpu.device if on_cpu else None if any_unknown else any_cpu
     assumed = None
     if on_cpu is None and unranked is not None and is_made_with_axes(unranked):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from itertools import islice
 
+from tensorlint import conventions
+from tensorlint.facts.lineage import PARAMETER
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import ShapeValue, Value
+from tensorlint.facts.values import ShapeValue, Unknown, Value
 
 # Hardly anybody asks these for a single number.
 _MAKE_AXES = frozenset(
@@ -33,9 +35,18 @@ def is_made_with_axes(tensor: Tensor) -> bool:
         is_drawn = isinstance(origin.arguments.get("sample_shape"), ShapeValue)
         if is_legacy or is_drawn or origin.op in _MAKE_AXES:
             return True
+        if origin.op == "tensor" and any(map(_is_named_as_several, origin.inputs)):
+            return True
+        if origin.op == PARAMETER and isinstance(value, Tensor) and value.on_accelerator:
+            # `mask.type(torch.FloatTensor)` is meant as a cast; `rate.cpu()` is meant to move.
+            return any(v.origin and v.origin.name == "torch.Tensor.type" for v in pending)
         if origin.op in _KEEP_AXES:
             pending += (each for each in origin.inputs if isinstance(each, Tensor))
     return False
+
+
+def _is_named_as_several(data: Value) -> bool:
+    return isinstance(data, Unknown) and conventions.SEVERAL.fits(data.name)
 
 
 def _is_wrapped(array: Value) -> bool:

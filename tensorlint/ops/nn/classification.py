@@ -10,7 +10,7 @@ from tensorlint.facts.shapes import Shape, show
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Value
 from tensorlint.ops.call import Call
-from tensorlint.ops.facets import dtypes
+from tensorlint.ops.facets import dtypes, views
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.nn import _rows as rows
 from tensorlint.ops.nn._losses import criterion, loss
@@ -46,6 +46,8 @@ def _require_weight(call: Call, x: Tensor, scores: Shape) -> Tensor | None:
     if weight is not None and shapes.rank(scores):
         classes = shapes.extent(scores[1 if len(scores) > 1 else 0])
         rows.require_shape(weight, (classes,), "class weights", x)
+    if weight is not None and weight.rank is None:
+        return views.with_rank(weight, 1)  # unlike a factor, it is never a single number
     return weight
 
 

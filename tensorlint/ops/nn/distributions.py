@@ -75,6 +75,7 @@ def _construct(family: Family, call: Call) -> Value:
         dtype = tensors[0].dtype if is_uniform else None
         statistic.dtype = dtype if dtype is not None and dtype.is_float else None
         statistic.device = devices.common("add", tensors)
+        statistic.origin = tensors[0].origin  # for a trail to where it got its device
     if family.name == "MultivariateNormal":
         parts = [t.but(shape=_without_last(t.shape, 1)) for t in tensors[1:]]
         tensors = [*tensors[:1], *parts]

@@ -7,7 +7,7 @@ from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.values import Scalar, Value, tuple_of
 from tensorlint.ops.call import Call
 from tensorlint.ops.numpy._arrays import array, chosen_dtype
-from tensorlint.ops.numpy._rows import ANY_ARGUMENTS, gives_handle, row, under
+from tensorlint.ops.numpy._rows import ANY_ARGUMENTS, gives_handle, row, under, unknown
 
 _SCAN = "nibabel.Image"
 
@@ -22,6 +22,7 @@ OPS = (
         "file, frames=-1, start=0, stop=None, dtype=None, *rest",
         lambda call: tuple_of(_samples(call), Scalar("int")),
     ),
+    row(("soundfile.write",), "file, input=None, *rest, data=None", unknown, converts="input data"),
     row(("nibabel.load",), ANY_ARGUMENTS, gives_handle(_SCAN)),
     row(under(_SCAN, "get_fdata"), "self, caching=None, dtype=None", _samples),
 )

@@ -11,7 +11,7 @@ from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Unknown, Value
-from tensorlint.ops.call import Call, as_size
+from tensorlint.ops.call import Call, as_size, listed_shape
 from tensorlint.ops.facets import bounds, devices, dtypes, layouts
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.model import Op
@@ -54,6 +54,10 @@ def _factory(
     return Op(names, params + _OPTIONS, key, result=result, reads=(), samples=samples)
 
 
+def _listed(call: Call) -> shapes.Shape | None:
+    return listed_shape(call.args["size"])
+
+
 def _from_template(
     names: tuple[str, ...],
     params: str,
@@ -63,11 +67,12 @@ def _from_template(
 ) -> Op:
     """`zeros_like` takes everything from its template, and `new_zeros` all but the shape."""
     is_sized = "size" in params
+    sized = _SIZED if "*size" in params else _listed
     return _factory(
         names,
         params,
         *samples,
-        shape=_SIZED if is_sized else shaping.same_as("input"),
+        shape=sized if is_sized else shaping.same_as("input"),
         dtype=dtypes.same_as("input"),
         device=devices.same_as("input"),
         strides=layouts.contiguous if is_sized else layouts.following("input"),
@@ -177,7 +182,7 @@ def _randint_values(call: Call) -> Bounds | None:
 
 
 def _randint_shape(call: Call) -> Shape | None:
-    return Call(call.name, {"size": _randint_parts(call)[2]}, call.modes).shape("size")
+    return listed_shape(_randint_parts(call)[2])
 
 
 def _normal(call: Call) -> Tensor:
@@ -185,7 +190,7 @@ def _normal(call: Call) -> Tensor:
     if not call.is_none("size"):
         dtype = dtypes.chosen(dtypes.default)(call)
         device = devices.chosen(devices.of_legacy_type)(call)
-        return Tensor(Kind.TORCH, dtype, device, None, call.shape("size"), shapes.CONTIGUOUS)
+        return Tensor(Kind.TORCH, dtype, device, None, _listed(call), shapes.CONTIGUOUS)
     dtype = operands[0].dtype if operands else None
     device = devices.common("normal", operands)
     return Tensor(Kind.TORCH, dtype, device, shape=shaping.broadcast_all(operands))
@@ -208,6 +213,7 @@ OPS = (
         function("full"),
         "size, fill_value",
         *("(n, 2), 3", "(n,), 0.5", "(n,), True", "(n,), 1e9, dtype=x.dtype"),
+        shape=_listed,
         dtype=_fill_type,
         values=_FILL,
     ),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, FLOAT32, INT32, INT64
+from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.shapes import CONTIGUOUS, Shape, show
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Unknown, Value, tuple_of
 from tensorlint.ops.call import Call
-from tensorlint.ops.facets import bounds, devices, dtypes, indexing, views
+from tensorlint.ops.facets import bounds, conversion, devices, dtypes, indexing, views
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.model import Op
 from tensorlint.ops.tensor._rows import (
@@ -48,9 +49,34 @@ def _setitem(tensor: Tensor, call: Call) -> Tensor:
         while shape and not sizes.differ(shapes.extent(shape[0]), 1):
             shape = shape[1:]  # leading axes of size 1 are dropped
         shaping.require_fits(value.but(shape=shape), region.shape, tensor)
-        if region.base is None and shapes.least_rank(region.shape) and shape:
-            _require_like(tensor, value)
+        if region.base is None and (shapes.least_rank(region.shape) or _picks(call.args["index"])):
+            _require_puttable(tensor, value)
     return written(tensor, call, bounds.of(value), may_overlap=True)
+
+
+def _picks(index: Value) -> bool:
+    """Whether any part of the index is a mask or has an axis, whatever the other parts are."""
+    parts = (part for part in conversion.tensors_in(index) if part.kind is Kind.TORCH)
+    return any(part.dtype is BOOL or shapes.least_rank(part.shape) for part in parts)
+
+
+def _require_puttable(tensor: Tensor, values: Tensor) -> None:
+    """A write through a mask or indices converts a single value, and no more than one."""
+    extents = [axis for axis in values.shape if not isinstance(axis, shapes.Gap)]
+    try:
+        if any(size != 1 for size in extents):
+            _require_like(tensor, values)
+    except Failure as failure:
+        if not any(sizes.differ(size, 1) for size in extents):
+            failure.assumed = failure.assumed or UNRELATED_SIZES
+        raise
+
+
+def _put(tensor: Tensor, call: Call) -> Tensor:
+    values = call.args["values"]
+    if isinstance(values, Tensor) and values.kind is Kind.TORCH and call.modes.autocast is False:
+        _require_puttable(tensor, values)
+    return tensor
 
 
 def _require_like(tensor: Tensor, source: Tensor | None) -> None:
@@ -211,7 +237,7 @@ OPS = (
         lambda x, call: Tensor(
             Kind.TORCH,
             x.dtype,
-            x.device,
+            devices.common("gather", (x, call.tensor("indices"))),
             shape=shapes.of_rank(1) if call.is_none("dim") else shaping.blurred(x.shape),
         ),
         "f, indices(1, *f.shape), d",
@@ -233,14 +259,14 @@ OPS = (
     derived(
         both("index_put"),
         "input, indices, values, accumulate=False",
-        _updated,
+        lambda tensor, call: _updated(_put(tensor, call), call),
         "tensor(3, n), (indices(3, k),), tensor(n)",
         reads=("input", "values"),
     ),
     derived(
         method("index_put_"),
         "input, indices, values, accumulate=False",
-        lambda tensor, call: written(tensor, call, None, may_overlap=True),
+        lambda tensor, call: written(_put(tensor, call), call, None, may_overlap=True),
         "tensor(3, n), (indices(3, k),), tensor(n)",
         key="index_put",
         reads=("input", "values"),

@@ -198,6 +198,7 @@ OPS = (
         "input, other",
         "torch.eye(n), tensor(n, k), upper=True",
         shape=_solution,
+        device=devices.combined("input", "other"),
     ),
     like_input(
         _linalg("cross") + both("cross"),

@@ -13,7 +13,7 @@ from tensorlint.facts.shapes import Shape, show
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call
-from tensorlint.ops.facets import bounds, dtypes, layouts
+from tensorlint.ops.facets import bounds, devices, dtypes, layouts
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.model import Op
 from tensorlint.ops.tensor import binary
@@ -159,6 +159,7 @@ def _quantile(tensor: Tensor, call: Call) -> Tensor:
     shape, levels = _reduced(call), call.tensor("q")
     if shape is not None and levels is not None and levels.shape:
         shape = (*levels.shape, *shape) if levels.rank == 1 else None
+    devices.common("add", (tensor, levels))
     return Tensor(Kind.TORCH, tensor.dtype, tensor.device, shape=shape)
 
 

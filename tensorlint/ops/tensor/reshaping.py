@@ -13,7 +13,7 @@ from tensorlint.facts.shapes import CONTIGUOUS, Gap, Shape, show
 from tensorlint.facts.tensor import Bounds, Kind, Tensor
 from tensorlint.facts.values import Const, Scalar, Seq, Unknown, Value
 from tensorlint.ops.call import Call
-from tensorlint.ops.facets import layouts, views
+from tensorlint.ops.facets import devices, layouts, views
 from tensorlint.ops.facets import shapes as shaping
 from tensorlint.ops.model import Op
 from tensorlint.ops.tensor._rows import both, derived, function, method, written
@@ -146,6 +146,8 @@ def _repeat_interleave(tensor: Tensor, call: Call) -> Tensor:
     repeats, dim = call.args["repeats"], call.integer("dim")
     if call.is_none("repeats"):
         return Tensor(Kind.TORCH, tensor.dtype, tensor.device, shape=shapes.of_rank(1))
+    if isinstance(repeats, Tensor):
+        devices.common("add", (tensor, repeats))
     size = shapes.elements(tensor.shape) if dim is None else shapes.size_at(tensor.shape, dim)
     is_number = isinstance(repeats, Const | Scalar) and size is not None
     length = call.size("repeats") * (size or 0) if is_number else sizes.fresh()
@@ -169,6 +171,16 @@ def _at_least(count: int) -> Op:
 def _flip(tensor: Tensor, call: Call) -> Tensor:
     shaping.check_axes(tensor, shaping.integers(call.args.get("dims")) or ())
     return views.copy(tensor, tensor.shape, layouts.preserved(tensor))
+
+
+def _rotated(tensor: Tensor, call: Call) -> Tensor:
+    """A quarter turn is a transposed view of a flipped copy."""
+    turns = call.integer("k")
+    dims = (0, 1) if call.is_none("dims") else shaping.integers(call.args["dims"])
+    if turns is None or turns % 2 == 0 or dims is None or len(dims) != 2:
+        return views.copy(tensor, shaping.blurred(tensor.shape), None)
+    turned = views.transpose(views.copy(tensor, tensor.shape, layouts.preserved(tensor)), *dims)
+    return turned.but(base=None)
 
 
 def _shuffled(tensor: Tensor, call: Call) -> Tensor:
@@ -311,12 +323,7 @@ OPS = (
     derived(both("flip"), "input, *dims", _flip, "x, (d,)"),
     derived(both("fliplr flipud"), "input", _flip, "x", key="flip"),
     derived(both("roll"), "input, shifts, dims=None", _shuffled, "x, 1", "x, 1, d"),
-    derived(
-        both("rot90"),
-        "input, k=1, dims=None",
-        lambda tensor, call: views.copy(tensor, shaping.blurred(tensor.shape), None),
-        "x",
-    ),
+    derived(both("rot90"), "input, k=1, dims=None", _rotated, "x", "x, -1, (-1, 0)", "x, 2"),
     derived(both("tril triu"), "input, diagonal=0", _triangle, "x", "x, 1"),
     derived(
         method("tril_ triu_"),

@@ -159,6 +159,7 @@ OPS = (
         "input, n_fft, hop_length=None, win_length=None, window=None, *settings",
         "torch.stft(tensor(n, 16), 4, return_complex=True), 4",
         dtype=None,
+        device=devices.combined("input", "window"),
         shape=shaping.same_rank("input", -1),
         reads=("input", "window"),
     ),

@@ -46,6 +46,11 @@ def descendants(
                 found.append(user)
 
 
+def needs_graph(source: Origin, user: Origin) -> bool:
+    """`autograd.grad` reads the graph behind it, though its result has none."""
+    return user.cut is None or user.cut is Cut.FIRST_ORDER
+
+
 def named_losses(review: Review) -> set[Origin]:
     """The losses in sight, and whatever is assigned to something called a loss."""
     named = (

@@ -6,8 +6,7 @@ from tensorlint import ir
 from tensorlint.events import Backward, Context, Returned
 from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.objects import Function
-from tensorlint.facts.values import Value
-from tensorlint.mentions import calls_in, last_name, targets_in
+from tensorlint.mentions import calls_in, file_names, last_name, targets_in
 from tensorlint.rules._core.review import Review, origins_in
 from tensorlint.rules._queries.gradients import named_losses
 
@@ -41,11 +40,19 @@ def is_reset(attribute: ir.Attribute, *code: ir.Node) -> bool:
     return False
 
 
-def is_set_up_only(attribute: ir.Attribute, holder: Value | None, source: ir.Source) -> bool:
+def buffer_names(review: Review) -> set[object]:
+    """Those that the file registers."""
+    if "register_buffer" not in file_names(review.source):
+        return set()
+    calls = (c for c in calls_in(*review.source.body) if last_name(c.func) == "register_buffer")
+    return {getattr(name, "value", None) for call in calls for name in call.args[:1]}
+
+
+def is_set_up_only(attribute: ir.Attribute, review: Review) -> bool:
     """Whether the file makes it and never resets it. A base class may reset what that one made."""
-    stored = (target for target in targets_in(*source.body) if target is not attribute)
-    is_made = attribute.attr in (*getattr(holder, "buffers", ()), *map(last_name, stored))
-    return is_made and not is_reset(attribute, *source.body)
+    stored = (target for target in targets_in(*review.source.body) if target is not attribute)
+    is_made = attribute.attr in (*review.memo(buffer_names), *map(last_name, stored))
+    return is_made and not is_reset(attribute, *review.source.body)
 
 
 def training_steps(review: Review) -> set[Function]:

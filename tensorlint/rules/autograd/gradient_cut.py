@@ -1,8 +1,9 @@
 """A term of the loss has no gradient, so it trains nothing.
 
-`.item()`, `torch.tensor(...)`, NumPy, `argmax`, `.detach()` and `no_grad` all cut the graph. The
-printed loss still includes the term, which makes the mistake hard to see. Setting `requires_grad`
-on the rebuilt value silences torch's error and mends nothing.
+`.item()`, `torch.tensor(...)`, NumPy, `argmax`, `.detach()`, `no_grad` and `autograd.grad` without
+`create_graph=True` all cut the graph. The printed loss still includes the term, which makes the
+mistake hard to see. Setting `requires_grad` on the rebuilt value silences torch's error and mends
+nothing.
 
 ```python
 net = nn.Linear(4, 1)
@@ -58,6 +59,7 @@ _WHY = {
     Cut.INTEGER_CAST: "gives integers",
     Cut.INDICES: "is not differentiable",
     Cut.COMPARISON: "is not differentiable",
+    Cut.FIRST_ORDER: "lacks `create_graph=True`",
 }
 _DISCRETE = (Cut.INDICES, Cut.INTEGER_CAST, Cut.COMPARISON)
 _SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
@@ -134,7 +136,10 @@ def _is_count(cut: Origin, review: Review) -> bool:
 def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
     """The model's output reaches the loss only as indices or a mask, or is not in it at all."""
     graph = list(ancestors(loss, lambda origin: origin.cut is None))
-    if any(value.origin and is_loss_op(value.origin.op) for value in graph):
+    compared = (
+        v.origin.arguments.get("input") for v in graph if v.origin and is_loss_op(v.origin.op)
+    )
+    if any(given is None or _may_train(given) for given in compared):
         return None  # `cross_entropy(student, teacher.argmax(1))`
     trained = [v for v in graph if isinstance(v, Tensor) and v.grad]
     trained += (latent_tensor(v) for v in graph if isinstance(v, Unknown) and v.presumed.grad)
@@ -169,7 +174,8 @@ def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Ten
             if _is_for_prediction(cut):
                 continue
             # `loss - loss.detach()` and its kin only shift the value.
-            if source.origin is None or source.rank != 0 or source.origin not in in_graph(loss):
+            may_shift = source.rank == 0 and cut.cut is not Cut.FIRST_ORDER
+            if not may_shift or source.origin not in in_graph(loss):
                 yield term, cut, source
 
 
@@ -318,8 +324,11 @@ def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor]
         if origin.op == "where":
             inputs = tuple(origin.arguments.values())
         for source in inputs:
+            is_differentiated = origin.cut is Cut.FIRST_ORDER  # so it has a graph
+            if is_differentiated and isinstance(source, Unknown):
+                source = latent_tensor(source)
             if isinstance(source, Tensor) and (
-                source.grad or (assume_grad and source.grad is None)
+                source.grad or ((assume_grad or is_differentiated) and source.grad is None)
             ):
                 if origin.cut is not None:
                     return origin, source

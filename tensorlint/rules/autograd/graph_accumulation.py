@@ -23,7 +23,8 @@ for step in range(1000):
 
 Limits: a loop counts as steps if it calls `backward` or runs over a loader, and a method with
 no caller in sight as one step if it backpropagates or returns a loss. A running average that its
-object never resets is reported in any method. A sum that is backpropagated later is fine.
+object never resets is reported in any method; in a layer with weights, the input is taken to need
+grad. A sum that is backpropagated later is fine.
 """
 
 from collections.abc import Iterator
@@ -32,15 +33,17 @@ from itertools import islice
 from tensorlint import conventions, ir
 from tensorlint.events import Accumulated, Applied, Assigned, Backward, Called, Context, Event, Pass
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import JOIN, OPAQUE, PYTHON, Origin, Site
+from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Origin, Site
+from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Scalar, Seq, Unknown, Value
 from tensorlint.mentions import dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.gradients import descendants, loss_origins, named_losses
+from tensorlint.rules._queries.gradients import descendants, loss_origins, named_losses, needs_graph
 from tensorlint.rules._queries.lifetimes import (
+    buffer_names,
     is_reset,
     is_set_up_only,
     own_attribute,
@@ -55,6 +58,7 @@ RULE = Rule("TNS404", "graph-accumulation", guard=True)
 _HINT = "add `.item()` or `.detach()`"
 _TOTAL = "this running total keeps the graph of every step alive"
 _LIST = "this list keeps the graph of every step alive"
+_MOST_PATHS = 6  # events between an op and the assignment of its result
 _RUNNING = frozenset({"add", "mul", "div", JOIN})
 
 
@@ -224,13 +228,65 @@ def check_kept_total(event: Assigned, review: Review) -> Iterator[Report]:
         return
     # A state that is reset, like a neuron's potential or a sum of penalties, is meant to have one.
     is_average = any(part.origin and part.origin.op == "mul" for part in total.origin.inputs)
-    if is_average and is_carried and is_set_up_only(attribute, event.holder, source):
+    if is_average and is_carried and is_set_up_only(attribute, review):
         if entry.node.name != "__init__":
             yield _kept(event, total, _TOTAL)
     elif entry in review.memo(training_steps):
         added = ancestors(total, lambda step: step.op in _RUNNING)
         if any(part.origin in review.memo(named_losses) for part in islice(added, 1, None)):
             yield _kept(event, total, _TOTAL)
+
+
+@RULE.on(Applied, "add", "lerp")
+def check_running_statistic(event: Applied, review: Review) -> Iterator[Report]:
+    """`self.running_mean.mul_(0.9).add_(0.1 * x.mean(0))`, in a layer of the user's own."""
+    module, entry, kept = event.context.module, event.context.entry, event.result
+    if module is None or entry is None or entry.node.name != "forward" or not event.modes.grad:
+        return
+    if event.site.source is not review.source or not isinstance(kept, Tensor) or not kept.origin:
+        return
+    attribute = _updated_attribute(event, review)
+    if attribute is None or attribute.attr not in review.memo(buffer_names):
+        return
+    if not is_set_up_only(attribute, review) or _is_needed(kept.origin, review):
+        return
+    message = f"`{attribute.attr}` keeps the graph of every step alive"
+    if kept.grad:
+        if event.mutated is not None and not isinstance(event.site.node, ir.AugAssign):
+            yield _kept(event, kept, message)  # `check_kept_total` has the assignments
+    elif _is_inner_layer(module, review) and (given := _input_behind(kept)) is not None:
+        claim = f"`{given.name}` comes from a layer that trains"
+        yield Report(
+            event.site, message, _HINT, evidence=[Evidence(Basis.MODULE, claim, given.site)]
+        )
+
+
+def _updated_attribute(event: Applied, review: Review) -> ir.Attribute | None:
+    """The `self.mean` that the op changes in place, or that it reads and is assigned to."""
+    node = event.site.node
+    if event.mutated is not None:
+        while isinstance(node, ir.Call) and isinstance(node.func, ir.Attribute):
+            node = node.func.value
+        return own_attribute(node.target if isinstance(node, ir.AugAssign) else node, event.context)
+    store = next((e for e in islice(review.after(event), _MOST_PATHS) if type(e) is Assigned), None)
+    if store is None or store.value.origin is not event.result.origin:
+        return None
+    attribute = own_attribute(store.site.node, event.context)
+    return attribute if attribute and attribute.attr in names_in(node) else None
+
+
+def _is_inner_layer(module: Instance, review: Review) -> bool:
+    """It has weights and no layers. What normalises a model's input has no weights."""
+    held = [event.value for event in review.of(Assigned) if event.holder is module]
+    has_weights = any(isinstance(each, Tensor) and each.is_parameter and each.grad for each in held)
+    return has_weights and not any(getattr(each, "is_module", False) for each in held)
+
+
+def _input_behind(value: Tensor) -> Origin | None:
+    """The argument of `forward` whose gradient, if it has one, `value` has too."""
+    graph = ancestors(value, lambda step: step.cut is None and step.op != OPAQUE)
+    given = (each.origin for each in graph if isinstance(each, Tensor) and each.on_accelerator)
+    return next((step for step in given if step and step.op == PARAMETER), None)
 
 
 def _with_graph(value: Value) -> Tensor | None:
@@ -299,5 +355,5 @@ def _survived(value: Value, steps: list[Pass], review: Review) -> bool:
 
 def _is_needed(origin: Origin, review: Review) -> bool:
     losses = review.memo(loss_origins)
-    onward = descendants(review, origin, lambda source, user: user.cut is None)
+    onward = descendants(review, origin, needs_graph)
     return any(step in losses or step.op == "grad" for step in onward)

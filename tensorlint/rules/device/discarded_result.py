@@ -32,7 +32,7 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, UNKNOWN_MODEL
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Const, Unknown
-from tensorlint.mentions import dotted_name, imported_packages, last_name
+from tensorlint.mentions import dotted_name, imported_packages, last_name, names_in
 from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
@@ -100,7 +100,7 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
             evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
         elif receiver.origin is not None and receiver.origin.op == UNKNOWN_MODEL:
             evidence += receiver.assumed & Assumed.KIND
-        elif made.key == "cast" and _is_named_as_tensor(operand):
+        elif made.key == "cast" and _is_named_as_tensor(operand, made):
             evidence.append(Evidence(Basis.NAME, "what is moved is a tensor", made.site))
         else:
             return
@@ -124,8 +124,14 @@ def _has_other_methods(operand: ir.Expr, dropped: Applied, review: Review) -> bo
     return dotted_name(operand) in filter(None, map(dotted_name, receivers))
 
 
-def _is_named_as_tensor(operand: ir.Expr) -> bool:
+def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
     """`images` or `batch["image"]`. A whole batch may be an object that moves in place."""
+    for loop in (run.site.node for run in dropped.context.loops[-1:]):
+        if isinstance(loop, ir.For) and isinstance(items := loop.iterable, ir.Call):
+            owner, _, method = dotted_name(items.func).rpartition(".")
+            if method in ("items", "values") and conventions.BATCH.fits(owner):
+                if dotted_name(operand) in names_in(loop.target):
+                    return True  # `for name, value in batch.items(): value.to(device)`
     if isinstance(operand, ir.Subscript):
         is_keyed = isinstance(getattr(operand.index, "value", None), str)
         return is_keyed and conventions.BATCH.fits(last_name(operand.value))
@@ -135,7 +141,7 @@ def _is_named_as_tensor(operand: ir.Expr) -> bool:
 def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | None:
     """An op in the same function that is given the same variable. A module would not be."""
     name, call = dotted_name(operand), dropped.site.caller
-    if not name or dropped.key != "cast" or dropped.context.function is None:
+    if not name or dropped.key not in ("cast", "detach") or dropped.context.function is None:
         return None
     has_fields = any(
         isinstance(node, ir.Attribute | ir.Subscript) and dotted_name(node.value) == name

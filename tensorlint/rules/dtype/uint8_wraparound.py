@@ -37,9 +37,9 @@ from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
 from tensorlint.events import Applied
 from tensorlint.facts.dtypes import BOOL, INT8, UINT8
-from tensorlint.facts.lineage import Origin
+from tensorlint.facts.lineage import PARAMETER, Origin
 from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
-from tensorlint.facts.values import Const, Scalar, Value
+from tensorlint.facts.values import Const, Scalar, Unknown, Value
 from tensorlint.mentions import names_in
 from tensorlint.rules._core.edits import add_method, operand_node, written_operands
 from tensorlint.rules._core.report import Remedy, Report, Step
@@ -122,6 +122,36 @@ def check_noise(event: Applied, review: Review) -> Iterator[Report]:
             label=repr(source),
             trail=[Step(noise.site, "this noise is unbounded, and as often negative as not")],
         )
+
+
+@RULE.on(Applied, "add", "sub")
+def check_clipped_too_late(event: Applied, review: Review) -> Iterator[Report]:
+    """`np.clip(image + amount, 0, 255)` expects to leave the range, whatever integer is added."""
+    image, amount = event.args.get("input"), event.args.get("other")
+    if not isinstance(image, Tensor) or image.dtype is not UINT8 or image.kind is Kind.MAYBE:
+        return
+    if event.name.startswith(("cv2.", "PIL.")) or not _is_some_integer(amount):
+        return
+    clips = (user.arguments.values() for user in _users(event, review) if user.op == "clamp")
+    if any(getattr(limit, "value", None) == 255 for limits in clips for limit in limits):
+        yield Report(
+            event.site,
+            f"uint8 {_WORDS[event.key]} wraps around before it is clipped",
+            "widen an operand to int32 or float32 first",
+            label=repr(image),
+            trail=dtype_trail(image),
+            remedy=_remedy(event, image, review),
+            evidence=image.assumed & Assumed.DTYPE,
+        )
+
+
+def _is_some_integer(value: Value | None) -> bool:
+    """One without known limits, or a parameter whose default is an integer."""
+    if isinstance(value, Scalar):
+        return value.type == "int" and not value.limits
+    made = value.origin if isinstance(value, Unknown) else None
+    default = getattr(made.site.node, "default", None) if made and made.op == PARAMETER else None
+    return isinstance(default, ir.Constant) and type(default.value) is int and default.value != 0
 
 
 def _is_centred_noise(step: Origin | None) -> bool:

@@ -62,6 +62,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if tensor.rank is None and is_under_test(event, conventions.ASKS_RANK):
         return  # after `if x.dim() == 3: ...`, the `else` is for ranks that this may never have
+    if event.failure.assumed and _may_merge_nothing(event, tensor):
+        return
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
         event.site,
@@ -111,6 +113,14 @@ def _may_be_column(event: Failed, tensor: Tensor) -> bool:
     is_open = [isinstance(axis, shapes.Gap) for axis in tensor.shape] == [False, True]
     sizes = event.arguments.positional[1:]
     return is_open and all(getattr(size, "value", None) in (-1, 1) for size in sizes)
+
+
+def _may_merge_nothing(event: Failed, tensor: Tensor) -> bool:
+    """A helper's `x.view(x.size(0), x.size(1), -1)` is also for callers that pass three axes."""
+    sizes = [getattr(size, "size", None) for size in event.arguments.positional[1:-1]]
+    is_handed_in = tensor.origin is not None and tensor.origin.site.caller is not event.site.caller
+    is_open = tensor.rank is None and isinstance(tensor.shape[-1], shapes.Gap)
+    return is_handed_in and is_open and bool(sizes) and sizes == list(tensor.shape[:-2])
 
 
 def _is_disordered(tensor: Tensor) -> bool:

@@ -41,7 +41,7 @@ from tensorlint.mentions import last_name, names_in
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule, Shown
-from tensorlint.rules._queries.gradients import descendants, loss_origins
+from tensorlint.rules._queries.gradients import descendants, loss_origins, needs_graph
 from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, evaluation_calls
@@ -103,7 +103,7 @@ def _is_wasted(call: Called, loops: list[Pass], review: Review) -> bool:
         step
         for origin in outputs
         if origin is not None
-        for step in descendants(review, origin, lambda source, user: user.cut is None)
+        for step in descendants(review, origin, needs_graph)
     }
     if not graph or graph & review.memo(loss_origins) or any(step.op == "grad" for step in graph):
         return False
