@@ -98,6 +98,7 @@ TAKES_INPUTS = Convention(  # a module's method that is given a batch, already o
     "forward call training_step validation_step test_step predict_step", "whole"
 )
 ENDS_EPOCH = Convention("epoch_end", "last")  # it gets what the steps kept, often on the CPU
+PREPARES_SAMPLES = Convention("preprocess preprocessing collate")  # a loader calls it, on the CPU
 TRAINING_STEP = Convention("training_step train_step", "whole")
 PREDICTION = Convention(
     "pred preds prediction predictions predicted logit logits output outputs out score scores prob "

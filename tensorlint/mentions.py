@@ -80,6 +80,12 @@ def imported_packages(source: ir.Source) -> frozenset[str]:
     return _vocabulary(source).packages
 
 
+@lru_cache(maxsize=16)
+def methods_defined(source: ir.Source) -> frozenset[str]:
+    bodies = (node.body for node in source.body if isinstance(node, ir.ClassDef))
+    return frozenset(f.name for body in bodies for f in body if isinstance(f, ir.FunctionDef))
+
+
 def _may_import(text: str) -> bool:
     lines = (line for line in text.splitlines() if "import" in line) if "import" in text else ()
     return any(

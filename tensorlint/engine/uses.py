@@ -85,6 +85,8 @@ def _handed_on(event: Called) -> Iterator[str]:
 
 def _shown(event: Event) -> int:
     event = event.event if isinstance(event, OnPath) else event
+    if isinstance(event, Failed):  # for its device, say, which leaves what it shows of grad
+        return Shown.NO_GRAD * all(map(_has_no_grad, event.failure.operands))
     if not isinstance(event, Applied | Called):
         return 0
     given = event.args if isinstance(event, Applied) else event.arguments

@@ -47,6 +47,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     # Other methods work beside the weights too, unless they bring data in or take it out.
     is_inner = not node.name.startswith("__") and _HANDLES_HOST_DATA.isdisjoint(node.mentions)
     is_inner = is_inner and not conventions.ENDS_EPOCH.fits(node.name)
+    is_inner = is_inner and not conventions.PREPARES_SAMPLES.fits(node.name)
     is_of_module = instance is not None and instance.is_module
     if instance and is_of_module and (takes_inputs or (is_inner and not _uses_arrays(node))):
         on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator

@@ -176,8 +176,9 @@ def truth(value: Value) -> bool | None:
         return bool(value.entries) if value.rest is None else None
     if isinstance(value, (Function, Class, DType, Device, Handle)):
         return True
-    if isinstance(value, Instance) and value.is_module and value.get("<items>") is None:
-        return True
+    if isinstance(value, Instance) and value.is_module:
+        items = value.get("<items>")
+        return True if items is None else truth(items)
     return None
 
 

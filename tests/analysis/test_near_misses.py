@@ -609,6 +609,67 @@ CASES = {
             def noise(self):
                 return self.schedule.betas * torch.ones(8, device="cuda")
     """,
+    "a container with layers is true": """
+        class Block(nn.Module):
+            def __init__(self, width):
+                super().__init__()
+                self.fc = nn.Linear(4, 8)
+                self.shortcut = nn.Sequential(nn.Linear(4, 8)) if width else nn.Sequential()
+            def forward(self, x):
+                return self.fc(x) + (self.shortcut(x) if self.shortcut else x)  # expect: TNS501
+        class Other(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.fc, self.shortcut = nn.Linear(4, 8), nn.Sequential(nn.Linear(4, 8))
+            def forward(self, x):
+                return self.fc(x) + (self.shortcut(x) if self.shortcut else x)
+        Other()(torch.ones(2, 4)), Block(0)(torch.ones(2, 4))
+    """,
+    "a method of the file's own class is no tensor's": """
+        class Node:
+            def expand(self, moves, priors):
+                self.children = [Node() for _ in moves]
+        def search(node, scores, moves):
+            node.expand(moves, scores)
+            scores.squeeze(0)  # expect: TNS206
+    """,
+    "a wrapper keeps the weights of a part out of sight": """
+        import zoo
+        def train(loader):
+            net = zoo.create_model().cuda()
+            optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+            net.body = nn.DataParallel(net.body)
+            net.head = nn.Sequential(net.head, nn.Linear(4, 2))  # expect: TNS708
+            for x in loader:
+                optimizer.zero_grad()
+                net(x.cuda()).sum().backward()
+                optimizer.step()
+    """,
+    "a module's preprocessing serves a loader": """
+        def as_array(picture):
+            return np.array(picture)
+        def other_array(picture):
+            return np.array(picture)  # expect: TNS202
+        def resized(picture):
+            if type(picture).__module__ != np.__name__:
+                picture = picture.cpu().numpy()
+            return np.array(picture)
+        class Depth(nn.Module):
+            def train_preprocess(self, picture):
+                return as_array(picture.permute(1, 2, 0))
+            def depth_of(self, picture):
+                return resized(picture.permute(1, 2, 0)), other_array(picture.permute(1, 2, 0))
+    """,
+    "an argument that is unpacked may be a tuple": """
+        class Fusion(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.conv, self.up = nn.Conv2d(4, 4, 1), nn.Upsample(scale_factor=2)
+            def forward(self, inputs: torch.Tensor):
+                fine, coarse = inputs
+                fine, coarse = self.conv(fine), self.conv(coarse)
+                return fine + self.up(coarse), fine + self.up(fine)  # expect: TNS501
+    """,
 }
 
 

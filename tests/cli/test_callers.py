@@ -224,6 +224,15 @@ def test_callers_refute_unless_one_passes_an_unknown(check, code, refuting, doub
     assert is_reported()
 
 
+def test_a_call_that_fails_for_its_device_still_shows_that_there_is_no_grad(check):
+    helper = "import numpy, torch\ndef turn(net, x):\n    return numpy.rot90(net(x))\n"
+    use = "import torch, helpers\nnet = torch.nn.Linear(2, 2).cuda()\nwith torch.{}_grad():\n"
+    use += "    helpers.turn(net, torch.ones(2, 2).cuda())\n"
+    for mode, codes in (("no", ["TNS202"]), ("enable", ["TNS201", "TNS202"])):
+        write({"helpers.py": helper, "use.py": use.format(mode)})
+        assert sorted(row["code"] for row in check("helpers.py").json) == codes
+
+
 def test_the_caller_of_a_caller_may_be_the_one_that_refutes(check):
     use = "import torch\nfrom middle import plot\nplot(torch.ones(3){})\n"
     write({"helpers.py": HELPERS, "middle.py": "import helpers\ndef plot(x):\n    helpers.show(x)"})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tensorlint import conventions, ir
-from tensorlint.facts import sizes
+from tensorlint.facts import shapes, sizes
 from tensorlint.facts.join import another, join_all
+from tensorlint.facts.lineage import PARAMETER
 from tensorlint.facts.objects import Scope
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
@@ -107,6 +108,9 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
         return [_as_named(attributes.unknown_part(value, None), item) for item in target.items]
     if isinstance(value, Tensor) and star is None:
         parts = [items.read(vm, value, Const(at), site) for at in range(count)]
+        if value.rank is None and value.origin is not None and value.origin.op == PARAMETER:
+            # `low, high = features` is a tuple as often as not, whatever its annotation.
+            parts = [p.but(shape=shapes.unknown()) if isinstance(p, Tensor) else p for p in parts]
         if value.kind in (Kind.TORCH, Kind.MAYBE) and not value.is_torch:
             # a tuple from an unknown model: only its first part is known
             parts[1:] = [_as_named(attributes.named_part(value, ""), n) for n in target.items[1:]]

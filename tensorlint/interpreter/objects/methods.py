@@ -33,7 +33,7 @@ from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
 from tensorlint.library.unseen import some_image
-from tensorlint.mentions import last_name
+from tensorlint.mentions import last_name, methods_defined
 
 
 def _words(text: str) -> frozenset[str]:
@@ -159,6 +159,8 @@ def _array_method(
     tensor = latent_tensor(receiver) if isinstance(receiver, Unknown) else receiver
     if is_tensor and name in _EVERYDAY and not unknown_code.uses_torch(site):
         is_tensor = False
+    if is_tensor and name in _SHARED and name in methods_defined(site.source):
+        is_tensor = False  # `node.expand(moves, priors)`
     if is_tensor:
         doubt = _HAS_METHOD if name in ("detach", "flip", "roll") else PROVED
         tensor = tensor.but(kind=Kind.TORCH, assumed=tensor.assumed & ~Assumed.KIND | doubt)

@@ -14,7 +14,9 @@ from tensorlint.mentions import dotted_name, last_name, names_in
 
 _LONGEST_TEST = 50
 # `if window.type() == image.type(): ...` picks the arm whose facts fit.
-_COMPARES_TYPES = frozenset({"type", "dtype", "device", "get_device", "is_floating_point"})
+_COMPARES_TYPES = frozenset(
+    {"type", "dtype", "device", "get_device", "is_floating_point", "__module__", "__class__"}
+)
 
 
 def is_feasible(found: OnPath, source: ir.Source) -> bool:

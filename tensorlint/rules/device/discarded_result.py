@@ -32,7 +32,7 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, UNKNOWN_MODEL
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Const, Unknown
-from tensorlint.mentions import dotted_name, imported_packages, last_name, names_in
+from tensorlint.mentions import dotted_name, imported_packages, last_name, methods_defined, names_in
 from tensorlint.rules._core.edits import written_operands
 from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
@@ -90,7 +90,8 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         if made.key == "reshape":
             return  # the models of inference engines are given a new input shape in place
     if receiver.kind is Kind.MAYBE and made.key in _NEVER_IN_PLACE:
-        if _has_other_methods(operand, made, review):
+        is_own = made.name.rpartition(".")[2] in methods_defined(made.site.source)
+        if is_own or _has_other_methods(operand, made, review):
             return
     evidence = []
     is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None

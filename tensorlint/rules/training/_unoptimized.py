@@ -103,6 +103,8 @@ def _replaced(optimizer: _Optimizer) -> Iterator[Report]:
             continue
         if store.holder not in owners and not any(_is_part(store, call) for call in listings):
             continue
+        if _is_wrapped(store) and not any(map(_is_made_in_sight, store.weights)):
+            continue
         uses = review.memo(weight_uses)
         used = (w for w in store.weights if is_unseen or w.first_version in uses)
         if not all(map(optimizer.is_held_by_any, used)):
@@ -113,6 +115,10 @@ def _replaced(optimizer: _Optimizer) -> Iterator[Report]:
                 "build the optimizer after this line",
                 trail=[Step(optimizer.built.site, "the optimizer takes the old weights here")],
             )
+
+
+def _is_made_in_sight(weight: Tensor) -> bool:
+    return getattr(first_origin(weight), "op", "") in ("layer", "leaf")
 
 
 def _is_part(store: Assigned, listing: Called) -> bool:
