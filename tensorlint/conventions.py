@@ -83,7 +83,8 @@ LOSS_FUNCTION = Convention(
     "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",
     "last",
     unless=Convention(
-        "plot log print save show draw write update add record init build create make"
+        "plot log print save show draw write update add record init build create make extract "
+        "collect track load read"
     ),
 )
 COMPUTES_LOSS = Convention(
@@ -91,7 +92,8 @@ COMPUTES_LOSS = Convention(
     unless=Convention(
         "plot log print save show draw write update add record init build create make get set "
         "reset test val valid validation eval evaluate estimate weight weights scale name names "
-        "curve history meter reduce gather average avg format parse select check backward"
+        "curve history meter reduce gather average avg format parse select check backward "
+        "extract collect track load read"
     ),
 )
 TAKES_INPUTS = Convention(  # a module's method that is given a batch, already on its device
@@ -111,7 +113,7 @@ TARGET = Convention(
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
 DISCRETE = Convention(  # among several results, it holds integers or truth values
     "action actions index indices idx idxs id ids label labels length lengths lens count counts "
-    "correct acc accuracy",
+    "correct acc accs accuracy accuracies",
     "last",
 )
 SEVERAL = Convention(  # never a single number
@@ -119,6 +121,7 @@ SEVERAL = Convention(  # never a single number
     "last",
     unless=Convention("n num number max min total"),
 )
+COLLECTION = Convention("list lists tuple dict", "last")
 BATCH = Convention("batch sample inputs", "last")
 LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"
@@ -154,9 +157,9 @@ NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
 
 _READS_SAMPLES = frozenset({"Dataset", "IterableDataset", "PIL", "cv2", "librosa", "matplotlib"})
 _ABOUT_DATA = Convention(  # of a file, or its folder
-    "data dataset datasets dataloader loader loaders transform transforms augment augmentation "
-    "augmentations preprocess preprocessing processing collate collator convert sampler samplers "
-    "feature_extraction"
+    "data dataset datasets dataloader loader loaders transform transforms augment augmentor "
+    "augmentation augmentations preprocess preprocessing processing collate collator convert "
+    "sampler samplers feature_extraction"
 )
 
 # What a recorded run may keep.
@@ -277,6 +280,7 @@ ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_g
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_RANK = Convention("ndim ndimension dim", "whole")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")
+HOLDS_SIZES = Convention("shape shapes sizes", "last")
 _TYPES_OF_DATA = Convention(
     "tensor ts torch array arr ndarray np numpy pil list tuple seq sequence dict scalar number str"
 )

@@ -198,6 +198,8 @@ def _join_presumed(left: Presumed, right: Presumed) -> Presumed:
 
 
 def _join_options(left: Value, right: Value, depth: int) -> Value:
+    if depth > 2 * _DEEPEST:
+        return Unknown(_CONFLICT)  # an optional value whose later version holds itself
     objects: list[Value] = []
     none: list[Value] = []
     data = None

@@ -18,7 +18,14 @@ from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library import weights
 from tensorlint.library.configuration import command_line
-from tensorlint.mentions import calls_in, dotted_name, file_names, last_name, names_in
+from tensorlint.mentions import (
+    calls_in,
+    dotted_name,
+    file_names,
+    imported_packages,
+    last_name,
+    names_in,
+)
 
 _HANDLES_HOST_DATA = frozenset({"numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
 _PLACES_DATA = frozenset({"numpy", "from_numpy", "array", "asarray", "to", "cuda", "cpu", "load"})
@@ -51,6 +58,7 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
     is_of_module = instance is not None and instance.is_module
     if instance and is_of_module and (takes_inputs or (is_inner and not _uses_arrays(node))):
         on_gpu = instance.is_generic or weights.any_parameter(instance).on_accelerator
+        on_gpu = on_gpu and not _is_transform(instance, function)
     anywhere = set() if on_gpu else _tensors_from_anywhere(vm, function)
     numbers = _used_as_numbers(node) if on_gpu else set()
     for index, parameter in enumerate(parameters):
@@ -69,6 +77,14 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
                 value = latent.but(kind=Kind.TORCH, assumed=latent.assumed | tensor)
         variables[parameter.name] = value
     return variables
+
+
+def _is_transform(module: Instance, function: Function) -> bool:
+    """A module without weights, in a file on samples that also works in NumPy or Pillow."""
+    source = function.scope.source
+    if not conventions.is_about_data(source.path) or weights.parameters(module):
+        return False
+    return not imported_packages(source).isdisjoint(("numpy", "PIL", "cv2"))
 
 
 def _uses_arrays(node: ir.FunctionDef) -> bool:
@@ -158,4 +174,5 @@ def _default_loss(
 
 def _is_input(parameter: ir.Parameter, *, is_first: bool) -> bool:
     is_plain = parameter.annotation is None and parameter.default is None
+    is_plain = is_plain and not conventions.COLLECTION.fits(parameter.name)
     return is_plain and (is_first or not conventions.is_setting(parameter.name))

@@ -108,12 +108,16 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     device = None
     if on_host := evidence(Claim.ON_HOST):
         device = Device("cpu", on_host)
-    elif vm.frame.is_given_host or vm.context.sample_call is not None:
-        pass  # a dataset makes its samples on the CPU, however its helpers are written
+    elif vm.frame.is_given_host or vm.context.sample_call is not None or _serves_constructor(vm):
+        pass  # samples and models are made on the CPU, however their helpers are written
     elif (on_gpu := evidence(Claim.ON_GPU)) and not _is_on_host(value):
         if not _is_only_habit(vm, claims[Claim.ON_GPU].reason) and not _runs_on_host(vm):
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
+
+
+def _serves_constructor(vm: State) -> bool:
+    return any(each.name == "__init__" for each in vm.budget.active[:-1])
 
 
 def _runs_on_host(vm: State) -> bool:

@@ -295,6 +295,8 @@ class _Reader:
             yield from self._operands(node.value)
         elif isinstance(node, ir.BinOp | ir.UnaryOp | ir.Display):
             for part in ir.children(node):
+                if isinstance(node, ir.BinOp) and conventions.is_setting(last_name(part)):
+                    continue  # `index % vocabulary.num_words`
                 if isinstance(node, ir.BinOp) and (factor := self._variable(part)) is not None:
                     factor.may_be_number = True
                 yield from self._operands(part)

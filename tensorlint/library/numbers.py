@@ -246,11 +246,23 @@ def _equal(left: Value, right: Value) -> Const | None:
             return Const(left.name == right.name)  # `type(option) == dict`
     if isinstance(left, DType) and isinstance(right, DType):
         return Const(left is right)
+    if isinstance(left, Seq) and isinstance(right, Seq):
+        return _same_items(left, right)
     if isinstance(left, ShapeValue) or isinstance(right, ShapeValue):
         return _same_shape(left, right)
     if isinstance(left, Scalar) and isinstance(right, Scalar) and left.size is not None:
         return Const(True) if left.size == right.size else None
     return Const(True) if left is right and left.has_identity else None
+
+
+def _same_items(left: Seq, right: Seq) -> Const | None:
+    """For lists or tuples of literals, as in `stride != [1, 1]`."""
+    if left.items is None or right.items is None or left.type != right.type:
+        return None
+    sides = [[current(item) for item in items] for items in (left.items, right.items)]
+    literals = [[v.value for v in side if isinstance(v, Const) and not v.assumed] for side in sides]
+    is_known = left.type in ("list", "tuple") and [*map(len, literals)] == [*map(len, sides)]
+    return Const(literals[0] == literals[1]) if is_known else None
 
 
 def _same_device(left: Device | None, right: Device | None) -> Const | None:

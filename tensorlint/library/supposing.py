@@ -86,6 +86,8 @@ def _gpu_in_use(event: Applied) -> Device | None:
         return some_gpu(Basis.MODULE, "the module runs on a GPU", site)
     if file_names(site.source).isdisjoint(_GPU_WORDS) or conventions.is_test_file(site.source.path):
         return None
+    if function.owner and any("Dataset" in base for base in function.owner.library_bases):
+        return None
     is_own = any(word in function.node.mentions for word in _GPU_WORDS)
     if not is_own and module is None and conventions.is_about_data(site.source.path):
         return None

@@ -63,6 +63,8 @@ def _isinstance(vm: Machine, arguments: Arguments, site: Site) -> Value:
     names = tuple(type.name if isinstance(type, External) else type for type in types)
     cases = cases_of(value, lambda one: _is_any(one, types))
     predicate = Predicate(Question(value.first_version, names), cases=cases)
+    if isinstance(value, Scalar) and f"builtins.{value.type}" in names:
+        return Const(True)  # it could be NumPy's, but the other arm is for what is no number
     if Kind.TORCH in kinds:
         return Test(if_true if len(kinds) == 1 else (), _becomes(vm, value, None), predicate)
     return Test(if_true, (), predicate)

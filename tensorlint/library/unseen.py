@@ -22,6 +22,7 @@ from tensorlint.ops.call import as_tensor
 _DEEPEST = 2
 _USES_INPUT = Evidence(Basis.UNSEEN_CODE, "the model neither casts nor moves its input")
 PLAIN = Presumed(layout=Evidence(Basis.UNSEEN_CODE, "what unseen code gives is contiguous"))
+_CTC_ARGUMENTS = 4  # with the lengths of both, and its targets may stay on the CPU
 
 
 def kept_facts(vm: Machine, arguments: Iterable[Value], site: Site) -> Presumed:
@@ -57,6 +58,8 @@ def check_loss_devices(vm: Machine, arguments: Arguments, result: Value, site: S
     written = len(getattr(site.node, "args", ()))  # a method's receiver comes before them
     pair = [as_tensor(value) for value in arguments.positional[-written:][:2]]
     prediction, target = pair if written > 1 and len(pair) == 2 else (None, None)
+    if written == _CTC_ARGUMENTS:
+        return
     if not prediction or not target or target.kind not in (Kind.TORCH, Kind.MAYBE):
         return
     if prediction.on_accelerator and target.device and target.device.is_cpu and target.shape:

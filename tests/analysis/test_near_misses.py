@@ -5,6 +5,9 @@ import pydoc
 
 import pytest
 
+from tensorlint.facts.join import join
+from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.values import NONE, Cell, OneOf, Unknown
 from tensorlint.library.type_tests import are_apart
 from tensorlint.ops import tables
 from tensorlint.ops.model import Layer
@@ -670,6 +673,151 @@ CASES = {
                 fine, coarse = self.conv(fine), self.conv(coarse)
                 return fine + self.up(coarse), fine + self.up(fine)  # expect: TNS501
     """,
+    "a reshape that keeps the last axis only merges the others": """
+        def logits(scores, pooled):
+            slots, h, w, n, n = scores.shape
+            pairs = scores.transpose(3, 4).exp()
+            b, c, t = pooled.shape
+            pairs.reshape(-1, n).sum(), pooled.view(-1, c, 1).sum()
+            return pooled.view(-1, c)  # expect: TNS105
+    """,
+    "a test of the device or the type is no path to a fault": """
+        def run(x, options, batch):
+            net, other = nn.Linear(4, 4), nn.Linear(4, 4)
+            if options.gpu is not None:
+                net.cuda()
+            if options.resume:
+                other.cuda()
+            y = torch.ones(2, 4)
+            if type(batch) == list:
+                y = y.cuda()
+            net(x.cuda()), y + x.cuda()
+            return other(x.cuda())  # expect: TNS205
+    """,
+    "a class attribute that a method sets is not its first value": """
+        class Config:
+            DEVICE = torch.device("cpu")
+            HOST = torch.device("cpu")
+            def select(self):
+                Config.DEVICE = torch.device("cuda")
+        def run(x):
+            net = nn.Linear(4, 4).cuda()
+            return net(x.to(Config.DEVICE)), net(x.to(Config.HOST))  # expect: TNS205
+        def again(x):
+            return nn.Linear(4, 4).cuda()(x.to(Config.DEVICE))
+    """,
+    "the index of a device moves a tensor": """
+        def grid(x):
+            x, rows = x.cuda(), torch.ones(4)
+            device = x.get_device()
+            if device >= 0:
+                rows = rows.to(device)
+            return x * rows, x * torch.ones(4)  # expect: TNS205
+        def again(x):
+            return x.cuda() * torch.ones(4).to(x.get_device())
+    """,
+    "a distribution's parameters can be moved": """
+        def divergences():
+            normal = torch.distributions.Normal
+            given = normal(torch.zeros(4).cuda(), torch.ones(4).cuda())
+            moved, left = normal(torch.zeros(4), torch.ones(4)), normal(torch.zeros(4), 1)
+            moved.loc, moved.scale = moved.loc.cuda(), moved.scale.cuda()
+            torch.distributions.kl_divergence(given, moved)
+            return torch.distributions.kl_divergence(given, left)  # expect: TNS205
+    """,
+    "a count is not where its quotient is": """
+        def words(vocabulary, scores):
+            index = torch.ones(4) % vocabulary.num_words
+            scaled = torch.ones(4) * scores  # expect: TNS205
+            return (index % vocabulary.num_words).cpu(), (scores * 2).cpu()
+    """,
+    "a loss with lengths may take its targets on the CPU": """
+        def step(criterion, scores, sizes):
+            targets = torch.ones(4).long()
+            criterion(scores.cuda(), targets, sizes, sizes)
+            criterion(scores.cuda(), targets)  # expect: TNS205
+    """,
+    "a model is built on the CPU": """
+        def with_loops(links):
+            return links + torch.eye(4).to(links.device)
+        def smoothed(links):
+            return links + torch.ones(4) + torch.eye(4).to(links.device)  # expect: TNS205
+        class Graph(nn.Module):
+            def __init__(self, links):
+                super().__init__()
+                self.links = with_loops(links) * torch.ones(4)
+    """,
+    "lists of literals are compared": """
+        def stage(stride, x):
+            shortcut = None
+            if stride != [1, 1]:
+                shortcut = nn.Conv2d(4, 4, 1, stride)
+            y = nn.Conv2d(4, 4, 1, 2)(x)
+            return y + (x if shortcut is None else shortcut(x))
+        stage([2, 2], torch.ones(1, 4, 8, 8))
+    """,
+    "an integer takes the arm for integers": """
+        def pick(which):
+            if not isinstance(which, int):
+                return torch.tensor(which)[0]
+            return torch.tensor(which)[0]  # expect: TNS501
+        def all_of(names):
+            return [pick(at) for at in range(len(names))]
+    """,
+    "a forward may take a list": """
+        class Hops(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.fc = nn.Linear(4, 4)
+            def forward(self, nodes_list):
+                nodes_list[0] = self.fc(nodes_list[0])
+                return nodes_list[0].sum()
+    """,
+    "NumPy does not wrap a number that uint8 cannot hold": """
+        def deepen(picture):
+            pixels = np.array(picture.convert("RGB"))
+            deep = pixels * 256
+            return deep, pixels * 4  # expect: TNS301
+    """,
+    "a vector may be transposed": """
+        def load(weights):
+            layer = nn.Linear(4, 8)
+            with torch.no_grad():
+                layer.bias.copy_(torch.from_numpy(weights["bias"]).t())
+                layer.bias.copy_(torch.ones(4, 8).t())  # expect: TNS501
+    """,
+    "an attribute's `astype` and an abstract `__init__` are their own": """
+        from abc import abstractmethod
+        class Head(nn.Module):
+            @abstractmethod
+            def __init__(self, width): ...
+        class Agent:
+            def to(self, dtype):
+                self.env.astype(dtype)
+                self.table = np.ones(3)
+                self.table.astype(dtype)  # expect: TNS206
+    """,
+    "a parameter moves with its module, on the path that made it one": """
+        class Encoding(nn.Module):
+            def __init__(self, learned=False):
+                super().__init__()
+                self.table = torch.FloatTensor(np.ones((4, 4)))
+                if learned:
+                    self.table = nn.Parameter(self.table)
+                self.learned = learned
+            def forward(self, x):
+                if not self.learned:
+                    self.table = self.table.to(x.device)
+                return x @ self.table.T
+        class Unmoved(nn.Module):
+            def __init__(self, learned=False):
+                super().__init__()
+                self.table = torch.FloatTensor(np.ones((4, 4)))
+                if learned:
+                    self.table = nn.Parameter(self.table)
+            def forward(self, x):
+                return x @ self.table.T  # expect: TNS205
+    """,
 }
 
 
@@ -692,3 +840,24 @@ def test_layers_taken_to_be_of_different_classes_are_so():
     assert len(classes) > 50
     for (name, cls), (other, base) in itertools.product(classes.items(), repeat=2):
         assert not (issubclass(cls, base) and are_apart(name, other)), (name, other)
+
+
+@pytest.mark.parametrize(("path", "codes"), [("transforms.py", []), ("layers.py", ["TNS202"])])
+def test_a_module_without_weights_among_transforms_runs_on_the_cpu(tmp_path, path, codes):
+    code = "class Flip(nn.Module):\n    def forward(self, x):\n        return np.fliplr(x)\n"
+    assert [each.code for each in findings_of(IMPORTS + code, path=str(tmp_path / path))] == codes
+
+
+@pytest.mark.parametrize(("base", "codes"), [("torch.utils.data.Dataset", []), ("", ["TNS203"])])
+def test_a_data_set_handles_host_data(base, codes):
+    code = f"class Scans({base}):\n    def name(self, y: torch.Tensor):\n        return y.numpy()\n"
+    assert [finding.code for finding in findings_of(IMPORTS + code)] == codes
+
+
+def test_optional_values_that_hold_themselves_can_be_joined():
+    def holding_itself():
+        tensor = Tensor(Kind.TORCH)
+        tensor.cell = Cell(OneOf((NONE, tensor)))
+        return tensor.cell.value
+
+    assert isinstance(join(holding_itself(), holding_itself()), Unknown)

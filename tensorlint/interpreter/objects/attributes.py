@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint import conventions
+from tensorlint import conventions, ir
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
@@ -47,9 +47,11 @@ from tensorlint.library.frameworks import transformers
 from tensorlint.library.frameworks.tokenizers import is_batch
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
+from tensorlint.mentions import dotted_name, targets_in
 from tensorlint.ops import tables
 
 _IS_TRAINING = opaque()  # of all the modules whose mode is not set in sight
+_SET_LATER = "a class attribute that is set later"
 _ARRAY_ATTRIBUTES = frozenset({"shape", "ndim", "T", "mT", "grad", "requires_grad", "is_cuda"})
 
 
@@ -110,9 +112,14 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
         vm.heap.replace(holder, Dict({}, Unknown("a field of a batch that was replaced")))
     elif isinstance(holder, Dict) and name in holder.entries:
         vm.heap.replace(holder, Dict({**holder.entries, name: value}, holder.rest))
+    elif isinstance(holder, Handle):  # `normal.loc = normal.loc.cuda()`
+        for field in map(current, holder.fields.values()):
+            if isinstance(field, Tensor) and isinstance(value, Tensor):
+                if field.device is not value.device:
+                    vm.heap.replace(field, field.but(device=None))
     elif isinstance(holder, Class):
         holder.slots.setdefault(name, Cell(holder.members.find(name)))
-        vm.heap.store(holder, name, Unknown("a class attribute that is set later", name=name))
+        vm.heap.store(holder, name, Unknown(_SET_LATER, name=name))
     elif isinstance(holder, Unknown):
         if name == "requires_grad" and holder.role is not Role.FOREIGN:
             tensor_state.write_facet(vm, reveal_tensor(vm, holder), name, value, site)
@@ -251,11 +258,21 @@ def _bind(vm: State, member: Value, receiver: Value, site: Site) -> Value:
 def _class_attribute(vm: State, cls: Class, name: str, site: Site) -> Value | None:
     member = cls.member(name)
     if member is not None:
+        if isinstance(member, Device | Const) and _is_set_later(cls, name):
+            return Unknown(_SET_LATER, name=name)
         is_enum = any(base.startswith("enum.") for base in cls.library_bases)
         return None if is_enum else _bind(vm, member, cls, site)
     library = classes.library_class(cls)
     method = classes.method_of(library, name)
     return bound(method, cls) if method and library == classes.AUTOGRAD_FUNCTION else method
+
+
+def _is_set_later(cls: Class, name: str) -> bool:
+    """`Config.DEVICE = ...` in a method, which a caller out of sight may have run."""
+    methods = (each for each in cls.node.body if isinstance(each, ir.FunctionDef))
+    setters = (method for method in methods if name in method.stored_attributes)
+    spellings = (f"{cls.node.name}.{name}", f"cls.{name}")
+    return any(dotted_name(target) in spellings for target in targets_in(*setters))
 
 
 def _inherited(vm: State, proxy: Super, name: str, site: Site) -> Value | None:

@@ -10,7 +10,7 @@ from tensorlint.facts.dtypes import INT64
 from tensorlint.facts.lineage import Cut
 from tensorlint.facts.shapes import Shape
 from tensorlint.facts.tensor import Kind, Tensor
-from tensorlint.facts.values import NONE, Handle, Unknown, Value, integer, tuple_of
+from tensorlint.facts.values import NONE, Handle, Unknown, Value, current, integer, tuple_of
 from tensorlint.ops.call import Call, as_size
 from tensorlint.ops.facets import devices
 from tensorlint.ops.facets import shapes as shaping
@@ -97,7 +97,7 @@ def _construct(family: Family, call: Call) -> Value:
 
 def _field(call: Call, name: str, of: str = "self") -> Tensor:
     instance = call.args[of]
-    found = instance.fields.get(name) if isinstance(instance, Handle) else None
+    found = current(instance.fields.get(name, NONE)) if isinstance(instance, Handle) else None
     return found.but() if isinstance(found, Tensor) else Tensor(Kind.TORCH)
 
 

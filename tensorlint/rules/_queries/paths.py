@@ -10,12 +10,12 @@ from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import Condition, Taken
 from tensorlint.facts.sites import Site
-from tensorlint.mentions import dotted_name, last_name, names_in
+from tensorlint.mentions import calls_in, dotted_name, last_name, names_in
 
 _LONGEST_TEST = 50
 # `if window.type() == image.type(): ...` picks the arm whose facts fit.
 _COMPARES_TYPES = frozenset(
-    {"type", "dtype", "device", "get_device", "is_floating_point", "__module__", "__class__"}
+    {"type", "dtype", "device", "get_device", "is_floating_point", "__class__"}
 )
 
 
@@ -36,6 +36,8 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
         return True
     if _asks_tensor(tests):
         return False
+    if fault is Fault.DEVICE and conventions.ASKS_DEVICE.fits_any(asked):
+        return False  # a GPU is taken to be there and chosen, on every test of it
     if fault is Fault.DEVICE or fault is Fault.NUMPY:
         if any(0 in operand.shape for operand in operands) and conventions.ASKS_SHAPE.fits_any(
             asked
@@ -47,7 +49,9 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
                 return False
         return not conventions.ASKS_DEVICE.fits_any(names_in(*later))
     # One option often picks a shape or dtype, and another the code that suits it.
-    if later or imported or "len" in asked or conventions.ASKS_SHAPE.fits_any(asked):
+    if later or imported or "len" in asked or conventions.HOLDS_SIZES.fits_any(asked):
+        return False
+    if conventions.ASKS_SHAPE.fits_any(asked):
         return False
     return fault is not Fault.SHAPE or not any(operand.has_assumed_shape for operand in operands)
 
@@ -80,6 +84,8 @@ def _taking(taken: Taken) -> Evidence:
 
 
 def _asks_tensor(tests: list[ir.Node]) -> bool:
+    if any(dotted_name(call.func) == "type" for call in calls_in(*tests)):
+        return True
     read = (node for test in tests for node in ir.walk(test) if isinstance(node, ir.Attribute))
     return any(
         node.attr in _COMPARES_TYPES and not conventions.SETTINGS.fits(last_name(node.value))

@@ -66,8 +66,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if is_chosen_by_device(event, review.source):
         return
-    if event.context.branch is not None and any(map(_may_be_parameter, history)):
-        return  # the flag that made it a parameter, which moves, may be what led here
+    if any(map(_may_be_parameter, history)):
+        if event.context.branch is not None or event not in review.of(Failed):
+            return  # the flag that made it a parameter, which moves, may be what led here
     made = history[0].origin
     is_weight = any(link.is_parameter for link in history[:2])  # `nn.Parameter` wraps a tensor
     if remote.device.is_hearsay and is_weight and made and made.site.caller:

@@ -93,6 +93,8 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         is_own = made.name.rpartition(".")[2] in methods_defined(made.site.source)
         if is_own or _has_other_methods(operand, made, review):
             return
+    if made.name in _COPYING and _is_unknown_attribute(receiver, operand):
+        return  # only the method's name says that `self.env` is an array
     evidence = []
     is_sure = made.name in _COPYING or made.key in _NEVER_IN_PLACE or made.layer is not None
     if not receiver.is_torch and not is_sure and not is_function:
@@ -115,6 +117,10 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
         evidence=evidence,
         mistake=_unchanged(made),
     )
+
+
+def _is_unknown_attribute(receiver: Tensor, operand: ir.Expr) -> bool:
+    return isinstance(operand, ir.Attribute) and receiver.dtype is None and receiver.rank is None
 
 
 def _has_other_methods(operand: ir.Expr, dropped: Applied, review: Review) -> bool:

@@ -63,6 +63,7 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         label=repr(found.tensor),
         remedy=before_numpy(event, found.tensor, calls, review),
         is_extra=event.context.entry in review.memo(_callbacks)
+        or _is_of_data_set(event.context.function)
         or not any(_is_at_risk(value) for value in ancestors(found.tensor, _passes_on)),
     )
 
@@ -71,6 +72,11 @@ def _callbacks(review: Review) -> set[Function]:
     """Those handed to a call that was not followed: their caller is in sight, only not run."""
     given = (value for event in review.of(Skipped) for value in event.arguments.values())
     return {value for value in given if isinstance(value, Function)}
+
+
+def _is_of_data_set(function: Function | None) -> bool:
+    owner = function.owner if function else None
+    return owner is not None and any("Dataset" in base for base in owner.library_bases)
 
 
 def _passes_on(origin: Origin) -> bool:

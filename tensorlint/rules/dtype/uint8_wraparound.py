@@ -76,6 +76,9 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return  # these saturate
     left = event.args.get("input") or next(iter(event.args.values()))
     right = event.args.get("other") or event.args.get("exponent")
+    numbers = (v.value for v in (left, right) if isinstance(v, Const) and type(v.value) is int)
+    if result.kind is Kind.NUMPY and any(number > _ANY.high for number in numbers):
+        return  # NumPy 1 widens the result, and NumPy 2 raises
     wraps = _wraps(event, left, right)
     operands = [v for v in (left, right) if isinstance(v, Tensor) and v.dtype is UINT8]
     if (

@@ -56,6 +56,8 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return
     if shapes.show(before[-1:]) == shapes.show(after[-1:]) == "[?]":
         return  # two sizes that were each written as -1 may be one
+    if _keeps_last_axis(before, after):
+        return
     if has_unnamed_extent(source) or (after[0] == 1 and not isinstance(before[0], int)):
         return  # the code knows a size to be 1
     users = review.users(result.origin) if result.origin else []
@@ -81,6 +83,13 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         label=repr(source),
         trail=shape_trail(source),
     )
+
+
+def _keeps_last_axis(before: Sequence[Size], after: Sequence[Size]) -> bool:
+    """`[h, n, n]` as `[-1, n]` only merges axes, and `[?, c, ?]` as `[-1, c, 1]` knows a size."""
+    if len(after) == 2 and shapes.show(after[1:]) == shapes.show(before[-1:]):
+        return True  # sizes that the code calls by one name are meant to be equal
+    return len(before) == len(after) and after[-1] == 1 and before[1:-1] == after[1:-1]
 
 
 def _is_regrouping(

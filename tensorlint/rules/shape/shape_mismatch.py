@@ -55,6 +55,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if event.layer is None and any(o.rank is None and o.has_assumed_shape for o in operands):
         return  # its rank is a guess, such as that an unknown operand of `@` is a matrix
+    if any(map(_may_be_vector, operands)) and any(operand.rank == 1 for operand in operands):
+        return
     if (operands and is_placeholder(event, operands[0], ((0,), (1,)))) or (
         isinstance(event.failure, TooFewAxes) and _may_have_more_axes(operands[0])
     ):
@@ -75,6 +77,14 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         follows_from=[Mistake("shape", origin) for origin in past],
         operands_from=_given_shapes(event),
     )
+
+
+def _may_be_vector(tensor: Tensor) -> bool:
+    """`.t()` of a tensor of unknown rank leaves a vector as it is."""
+    made = tensor.origin
+    if made is None or made.name.rpartition(".")[2] not in ("t", "T") or not made.inputs:
+        return False
+    return getattr(made.inputs[0], "rank", None) is None
 
 
 def _odd_sizes(operands: Sequence[Tensor]) -> list[Step]:

@@ -52,6 +52,8 @@ def check(event: Constructed, review: Review) -> Iterator[Report]:
     source, node = review.source, initialiser.node
     if node.name != "__init__":
         return  # a decorator's wrapper
+    if "abstractmethod" in map(last_name, node.decorators):
+        return
     call = next((each for each in calls_in(node) if last_name(each.func) == "__init__"), None)
     if call is not None:
         if node.body[0].end <= call.start:
