@@ -108,7 +108,7 @@ PREDICTION = Convention(
     unless=Convention("teacher target old ref reference mask masks gt true"),
 )
 TARGET = Convention(
-    "target targets label labels true truth gt real mask masks batch weight weights"
+    "target targets label labels true truth gt real mask masks batch data weight weights"
 )
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
 DISCRETE = Convention(  # among several results, it holds integers or truth values

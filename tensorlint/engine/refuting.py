@@ -12,6 +12,7 @@ from tensorlint.engine.results import Found, Options, Premise, Use, Uses
 from tensorlint.engine.workspace import Analysis, Workspace
 from tensorlint.project.resolver import Project
 
+_DEVICE_MISMATCH = "TNS205"
 _MOST_USERS = 8  # a name that more files use has uses of every kind
 _DEEPEST = 2  # functions between a caller that shows the facts and the one in question
 
@@ -28,8 +29,19 @@ _USES = Analysis("uses", _uses, from_json=lambda stored: Uses(*stored))
 def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) -> bool:
     """`path` is the file whose run found it."""
     premise = found.premise
-    return premise is not None and _Inquiry(premise, options, workspace).clears(
-        path, premise.functions
+    if premise is None:
+        return False
+    if found.finding.code == _DEVICE_MISMATCH and _is_run_on_gpu(path, options, workspace):
+        return True
+    return _Inquiry(premise, options, workspace).clears(path, premise.functions)
+
+
+def _is_run_on_gpu(path: str, options: Options, workspace: Workspace) -> bool:
+    """Whether a caller changes the default device. Its own run shows what is left on the CPU."""
+    return any(
+        workspace.result(_USES, caller, options._replace(codes=frozenset())).defaults_to_gpu
+        for caller in workspace.importers(path).callers(path)
+        if "set_default_" in workspace.text(caller) and not conventions.is_among_tests(caller, path)
     )
 
 

@@ -56,6 +56,7 @@ class Uses(NamedTuple):
     ops: dict[str, list[Use]]  # in other files, by place
     unfollowed: dict[str, list[Use]]  # calls, and functions that are handed on, by name
     half_line: int = 0  # of a call of unknown code under float16 autocast
+    defaults_to_gpu: bool = False  # it makes new tensors there, in the code that it calls too
 
 
 def run_as_json(run: Run) -> Any:

@@ -31,12 +31,15 @@ def uses_in(document: Document, project: Project) -> Uses:
     except UnreadableError:
         return Uses({}, {})
     ops, unfollowed = (defaultdict[str, set[Use]](set) for _ in range(2))
-    half_line = 0
+    half_line, defaults_to_gpu = 0, False
     for event in interpret(source, project):
         entry = name_in_use(event.context.entry) if event.context.entry else ""
         if isinstance(event, Applied | Failed | OnPath | Called):
             if event.site.source is not source:
                 ops[place_of(event.site)].add((entry, _shown(event)))
+        if isinstance(event, Applied | Called):
+            default = event.modes.default_device  # unknown after `set_default_tensor_type`
+            defaults_to_gpu |= default is None or not default.is_cpu
         if isinstance(event, Called) and not half_line and _runs_unknown_in_half(event):
             half_line = calls_below(event.site, source)[-1].line
         if isinstance(event, Called) and not event.modelled:
@@ -45,7 +48,7 @@ def uses_in(document: Document, project: Project) -> Uses:
                 unfollowed[name].add((entry, shown))
             for name in _handed_on(event):
                 unfollowed[name].add(("", 0))
-    return Uses(_listed(ops), _listed(unfollowed), half_line)
+    return Uses(_listed(ops), _listed(unfollowed), half_line, defaults_to_gpu)
 
 
 def _listed(table: dict[str, set[Use]]) -> dict[str, list[Use]]:

@@ -21,7 +21,7 @@ from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Clai
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.library.weights import is_left_on_host
-from tensorlint.mentions import dotted_name, file_names, mentions_torch
+from tensorlint.mentions import dotted_name, file_names, mentions_torch, uses_host_libraries
 
 _DEEPEST = 3
 _TELLING = frozenset(
@@ -131,7 +131,8 @@ def _is_only_habit(vm: State, reason: str) -> bool:
     """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
     source = vm.frame.scope.source
     if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
-        return reason == MATCHED and conventions.is_about_data(source.path)
+        is_host_work = reason == MATCHED or uses_host_libraries(source)
+        return is_host_work and conventions.is_about_data(source.path)
     if vm.frame.function is None:
         return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})
     return conventions.is_test_file(source.path)

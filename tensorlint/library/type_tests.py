@@ -90,8 +90,10 @@ def _is_tensor(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _hasattr(vm: Machine, arguments: Arguments, site: Site) -> Value:
     """`hasattr(x, "cpu")` is how code asks for a tensor without importing torch."""
     value, name = first(arguments), first(arguments.without_first())
-    if isinstance(value, Instance) and isinstance(name, Const) and has_weight(value, name.value):
-        return Const(True)
+    if isinstance(value, Instance) and isinstance(name, Const):
+        held = value.get(str(name.value))
+        if has_weight(value, name.value) or (isinstance(held, Instance) and held.is_module):
+            return Const(True)
     if not isinstance(name, Const) or name.value not in _ONLY_OF_TENSORS:
         return Scalar("bool")
     if isinstance(value, Tensor) and (value.is_torch or value.kind is Kind.NUMPY):

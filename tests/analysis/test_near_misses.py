@@ -818,6 +818,66 @@ CASES = {
             def forward(self, x):
                 return x @ self.table.T  # expect: TNS205
     """,
+    "a layer that is set is there": """
+        class Block(nn.Module):
+            def __init__(self, stride):
+                super().__init__()
+                self.conv = nn.Conv2d(4, 4, 1, 2)
+                if stride != 1:
+                    self.shortcut = nn.Conv2d(4, 4, 1, stride)
+            def forward(self, x):
+                return self.conv(x) + (self.shortcut(x) if hasattr(self, "shortcut") else x)
+        Block(2)(torch.ones(1, 4, 8, 8))
+    """,
+    "a flat list may be read by columns": """
+        def points(flat):
+            pairs = torch.as_tensor(flat).reshape(5, 2)
+            return pairs.reshape(2, 5).T, pairs.reshape(2, 5).exp()  # expect: TNS105
+        def by_columns(flat):
+            return torch.as_tensor(flat).reshape(5, 2).reshape(2, 5).T
+    """,
+    "a squeeze may come after a look at the batch": """
+        def embed(x, y):
+            x, y = F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool2d(y, 1)
+            (n, c, _, _), (n, c, _, _) = x.shape, y.shape
+            if x.shape[0] != 1:
+                F.normalize(x.squeeze(), dim=1).sum()
+            return F.normalize(y.squeeze(), dim=1)  # expect: TNS503
+    """,
+    "a sum that its first term starts holds no earlier step": """
+        def train(loader, length):
+            net = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+            optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+            for x in loader:
+                for t in range(1, length):
+                    if t == 1:
+                        loss = net(x).square().sum()
+                    else:
+                        loss = loss + net(x).square().sum()
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+    """,
+    "a stack of own layers takes what they take": """
+        class Planar(nn.Module):
+            def forward(self, x, **masks):
+                return x
+        x = torch.ones(2, 3, 4, 8)
+        nn.TransformerEncoder(Planar(), 2)(x)
+        nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2), 2)(x)  # expect: TNS501
+    """,
+    "a step that backpropagates by hand is not backpropagated again": """
+        import lightning
+        class Adversarial(lightning.LightningModule):
+            def __init__(self, by_hand):
+                super().__init__()
+                self.fc, self.automatic_optimization = nn.Linear(4, 4), not by_hand
+            def training_step(self, batch, index):
+                loss = self.fc(batch).square().sum()
+                self.manual_backward(loss)
+                return loss
+        lightning.Trainer().fit(Adversarial(options.gan), [torch.ones(2, 4)])
+    """,
 }
 
 

@@ -233,6 +233,21 @@ def test_a_call_that_fails_for_its_device_still_shows_that_there_is_no_grad(chec
         assert sorted(row["code"] for row in check("helpers.py").json) == codes
 
 
+@pytest.mark.parametrize(
+    ("line", "is_reported"),
+    [
+        ("torch.set_default_tensor_type('torch.cuda.FloatTensor')", False),
+        ("torch.set_default_device('cuda')", False),
+        ("torch.set_default_device('cpu')", True),
+        ("# torch.set_default_device('cuda')", True),
+    ],
+)
+def test_a_program_that_makes_its_tensors_on_the_gpu_refutes(check, line, is_reported):
+    program = f"import torch, helpers\n{line}\ntrain(helpers.Noisy(), torch.ones(2))\n"
+    write({"helpers.py": HELPERS, "use.py": program})
+    assert (("helpers.py", 4, "TNS205") in check("helpers.py").places) == is_reported
+
+
 def test_the_caller_of_a_caller_may_be_the_one_that_refutes(check):
     use = "import torch\nfrom middle import plot\nplot(torch.ones(3){})\n"
     write({"helpers.py": HELPERS, "middle.py": "import helpers\ndef plot(x):\n    helpers.show(x)"})

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from tensorlint.facts import sizes
+from tensorlint.facts.objects import Instance
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Value
@@ -44,7 +45,16 @@ def _result(call: Call, x: Tensor) -> Tensor:
     return result
 
 
+def _has_own_layers(call: Call) -> bool:
+    """A stack of the user's layers takes whatever those take."""
+    given = call.args.get("encoder_layer") or call.args.get("decoder_layer")
+    return isinstance(given, Instance) and given.cls is not None
+
+
 def _encode(mask: str, call: Call) -> Value:
+    if _has_own_layers(call):
+        source = operand(call, "src")
+        return Tensor(Kind.TORCH, source.dtype, source.device)
     source = _checked(call, operand(call, "src"))
     require_masks(call, (mask, "src_key_padding_mask"), source, source)
     return _result(call, source)
@@ -53,6 +63,9 @@ def _encode(mask: str, call: Call) -> Value:
 def _decode(context: str, call: Call) -> Value:
     if not (call.is_none("custom_encoder") and call.is_none("custom_decoder")):
         return Tensor(Kind.TORCH)
+    if _has_own_layers(call):
+        target = operand(call, "tgt")
+        return Tensor(Kind.TORCH, target.dtype, target.device)
     memory = _checked(call, operand(call, context))
     target = _checked(call, operand(call, "tgt"))
     if operand(call, "tgt").rank is None:

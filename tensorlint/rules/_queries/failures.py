@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tensorlint import conventions, ir
 from tensorlint.conventions import Convention
-from tensorlint.events import Failed
+from tensorlint.events import Event, Failed
 from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import Origin, Site
@@ -83,11 +83,11 @@ def is_chosen_by_device(event: Failed, source: ir.Source) -> bool:
     return any(conventions.ASKS_DEVICE.fits_any(names_in(test.node)) for test in imported)
 
 
-def is_under_test(event: Failed, about: Convention) -> bool:
+def is_under_test(event: Event, about: Convention) -> bool:
     return any(about.fits_any(names_in(test.node)) for test in tests_around(event))
 
 
-def tests_around(event: Failed) -> Iterator[Site]:
+def tests_around(event: Event) -> Iterator[Site]:
     branch = event.context.branch
     while branch is not None:
         if branch.test is not None:

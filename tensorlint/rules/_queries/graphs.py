@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from tensorlint.events import Applied
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import OPAQUE, Origin
+from tensorlint.facts.lineage import JOIN, OPAQUE, Origin
 from tensorlint.facts.op_traits import RESULT, WEIGHT, Traits, traits_of
 from tensorlint.facts.tensor import Assumed, Tensor, latent_tensor
 from tensorlint.facts.values import Const, Seq, Unknown, Value
 from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.review import Review, origins_in, values_in
+from tensorlint.rules._queries.gradients import descendants, in_graph
 from tensorlint.rules._queries.lineage import producer
 
 _TRAINS = Evidence(Basis.MODULE, "this layer has weights that train")
+_GATHERING = frozenset({"stack", "cat"})
 _UNSEEN_MODEL = Traits(kept=((WEIGHT, "input"), (WEIGHT, WEIGHT)), freed=("input", WEIGHT))
 
 
@@ -102,3 +104,21 @@ def may_hold_items(event: Applied) -> bool:
         return False
     whole, index = event.args["input"], event.args["index"]
     return not getattr(whole, "is_torch", False) and not isinstance(index, Seq | Tensor)
+
+
+def is_renewed(step: Origin, since: Origin, review: Review) -> bool:
+    """Whether it joins paths, of which one brings a newer value that owes nothing to that op."""
+    if step.op != JOIN:
+        return False
+    newer = [v for v in step.inputs if v.origin is not None and v.origin.time > since.time]
+    if any(getattr(value, "grad", None) is False for value in newer):
+        return True
+    joins = descendants(review, step, lambda source, user: user.op == JOIN)
+    users = (user for join in joins for user in review.users(join))
+    if any(map(_gathers, users)):
+        return False  # the items of a list are joined too, and all of them count
+    return any(since not in in_graph(value) for value in newer)
+
+
+def _gathers(step: Origin) -> bool:
+    return step.op in _GATHERING or dotted_name(getattr(step.site.node, "func", None)) == "sum"

@@ -26,7 +26,8 @@ of sight, or one that only some steps detach or backpropagate. The guard names t
 was freed when `backward` fails.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from tensorlint import ir
@@ -41,7 +42,7 @@ from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import descendants
-from tensorlint.rules._queries.graphs import freed_for
+from tensorlint.rules._queries.graphs import freed_for, is_renewed
 from tensorlint.rules._queries.trails import subject
 from tensorlint.rules._queries.training import around, code_of, tests_within
 
@@ -102,14 +103,13 @@ def _sources(origin: Origin) -> list[Origin]:
     return [value.origin for value in flowing if value.origin is not None]
 
 
-def _graph(loss: Value, *, since: int | None = None) -> set[Origin]:
-    """With `since`, the time of a freed op: only the steps that surely lead back that far."""
+def _graph(loss: Value, ends_at: Callable[[Origin], bool] = lambda step: False) -> set[Origin]:
     found = [loss.origin] if loss.origin else []
     seen, is_tail = set(found), dict.fromkeys(found, True)
     for origin in found:
         if origin.op == OPAQUE and not is_tail[origin]:
             continue
-        if origin.op == JOIN and since is not None and _is_renewed(origin, since):
+        if ends_at(origin):
             continue
         for source in _sources(origin):
             if source not in seen:
@@ -123,19 +123,12 @@ def _graph(loss: Value, *, since: int | None = None) -> set[Origin]:
 _AFTER_LOSS = frozenset({"add", "mul", "div", "sum", "mean", "scale", JOIN})
 
 
-def _is_renewed(join: Origin, since: int) -> bool:
-    """Whether one of the paths brings a value that was detached or made anew since then."""
-    for value in join.inputs:
-        made = value.origin
-        if made is not None and made.time > since and getattr(value, "grad", None) is False:
-            return True
-    return False
-
-
 def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:
     there, here = first.event.context, second.event.context
     if not first.frees or first.event.site is second.event.site or there.speculative:
         return None
+    if getattr(second.event, "by_framework", False) and _is_manual(first):
+        return None  # a step that backpropagates by itself has switched the framework's off
     is_again = first.event.site.node is second.event.site.node
     for origin in sorted(first.steps & second.steps, key=lambda origin: -origin.time):
         op = review.event_of(origin)
@@ -147,7 +140,8 @@ def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:
             return None
         if _stands_for_many(op, first) or not encloses(op.context.branch, there.branch):
             continue
-        if any(origin not in _graph(each.start, since=origin.time) for each in (first, second)):
+        may_not_lead_back = partial(is_renewed, since=origin, review=review)
+        if any(origin not in _graph(each.start, may_not_lead_back) for each in (first, second)):
             return None
         if is_again:
             message = "this runs through the previous step's graph, which its backward has freed"
@@ -160,6 +154,10 @@ def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:
         doubts = [*(reason.assumed & Assumed.GRAD), *[_REPEATS] * is_again]
         return Report(second.event.site, message, hint, True, "", trail, evidence=doubts)
     return None
+
+
+def _is_manual(sweep: _Sweep) -> bool:
+    return last_name(getattr(sweep.event.site.node, "func", None)) == "manual_backward"
 
 
 def _stands_for_many(op: Applied, sweep: _Sweep) -> bool:

@@ -45,7 +45,13 @@ from tensorlint.rules._core.report import Remedy, Report, Splice, Step
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.gradients import computes_a_loss, descendants
-from tensorlint.rules._queries.graphs import is_asked_in_place, kept_by, may_hold_items, memory_of
+from tensorlint.rules._queries.graphs import (
+    is_asked_in_place,
+    is_renewed,
+    kept_by,
+    may_hold_items,
+    memory_of,
+)
 from tensorlint.rules._queries.trails import spelling, subject
 from tensorlint.rules._queries.training import MODULE_CALL, STEPS, stepped, weights_of
 
@@ -161,7 +167,7 @@ def _spoiled(
             if _is_another_item(target, saved.event, write, review):
                 continue
             ends = _ends(write, review) if ends is None else ends
-            if ends and (found := _reached(saved.event, ends, review)) is not None:
+            if ends and (found := _reached(saved.event, write, ends, review)) is not None:
                 return saved, *found
     return None
 
@@ -183,11 +189,15 @@ def _is_item_of(made: Origin, wholes: set[Origin | None]) -> bool:
 
 
 def _reached(
-    op: Applied, ends: dict[Origin, Site | None], review: Review
+    op: Applied, write: Applied | Called, ends: dict[Origin, Site | None], review: Review
 ) -> tuple[Site | None, list[Evidence]] | None:
+    # After an optimizer's step, `if t == 0: loss = ...` starts the next one's sum anew.
+    kept = origins_in(op.result)[:1] if isinstance(write, Called) else ()
     for doubts in ([], [_KEEPS_GRAPH]):
 
         def flows(source: Origin, user: Origin, is_strict: bool = not doubts) -> bool:
+            if any(is_renewed(user, old, review) for old in kept):
+                return False
             return user.cut is None and not (is_strict and user.op == OPAQUE)
 
         for start in origins_in(op.result)[:1]:

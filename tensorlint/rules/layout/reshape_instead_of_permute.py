@@ -98,6 +98,9 @@ def _is_regrouping(
     """Whether the code shows that it wants the elements in the order that they have."""
     if source.origin is not None and source.origin.op in ("repeat", "tile"):
         return True  # upsampling: copies are laid side by side, then folded into rows
+    is_reshaped = source.origin is not None and source.origin.op in ("view", "reshape")
+    if is_reshaped and users and all(user.name.endswith((".T", ".t")) for user in users):
+        return True  # a flat list is read again, by columns
     maker = producer(source)
     if maker is not None and maker.op in ("tensor", "arange") and not users:
         return True  # a table typed in to show what reshaping does

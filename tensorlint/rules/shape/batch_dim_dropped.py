@@ -30,6 +30,7 @@ Limits: where the shapes are known and fit, nothing is reported.
 
 from collections.abc import Iterator
 
+from tensorlint import conventions
 from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.failure import Fault
@@ -40,7 +41,7 @@ from tensorlint.facts.values import Const, Value
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
-from tensorlint.rules._queries.failures import evidence_of
+from tensorlint.rules._queries.failures import evidence_of, is_under_test
 from tensorlint.rules._queries.lineage import producer
 from tensorlint.rules._queries.trails import name_of, spelling, subject
 
@@ -103,6 +104,8 @@ def check_squeeze(event: Applied, review: Review) -> Iterator[Report]:
     left = sum(size != 1 for size in batch.shape[1:])  # the rank, once a batch has one sample
     if batch.rank is None and (left or not isinstance(batch.shape[0], Gap)):
         return  # only `[..., 1]`, a score for each sample, is taken to have one axis in its gap
+    if is_under_test(event, conventions.ASKS_SHAPE):
+        return  # `if x.shape[0] != 1: x = x.squeeze()`
     if any(map(_restores_batch, review.users(origin))):
         return  # `if x.dim() == 1: x = x.unsqueeze(0)`
     for step, rank in _onward(origin, left, review):
