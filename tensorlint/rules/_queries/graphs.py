@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorlint.events import Applied
+from tensorlint.events import Applied, Event
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import JOIN, OPAQUE, Origin
 from tensorlint.facts.op_traits import RESULT, WEIGHT, Traits, traits_of
@@ -106,18 +106,25 @@ def may_hold_items(event: Applied) -> bool:
     return not getattr(whole, "is_torch", False) and not isinstance(index, Seq | Tensor)
 
 
-def is_renewed(step: Origin, since: Origin, review: Review) -> bool:
-    """Whether it joins paths, of which one brings a newer value that owes nothing to that op."""
+def is_renewed(step: Origin, since: Origin, harm: Event, review: Review) -> bool:
+    """Whether it joins paths, of which one brings a value that owes nothing to the op `since`.
+
+    That value has been detached, or was made after `harm` had spoilt the op's graph.
+    """
     if step.op != JOIN:
         return False
     newer = [v for v in step.inputs if v.origin is not None and v.origin.time > since.time]
     if any(getattr(value, "grad", None) is False for value in newer):
         return True
+    made = (review.event_of(value.origin) for value in newer if value.origin)
+    later = [op.result for op in made if op and review.position(op) > review.position(harm)]
+    if not later:
+        return False
     joins = descendants(review, step, lambda source, user: user.op == JOIN)
     users = (user for join in joins for user in review.users(join))
     if any(map(_gathers, users)):
         return False  # the items of a list are joined too, and all of them count
-    return any(since not in in_graph(value) for value in newer)
+    return any(since not in in_graph(value) for value in later)
 
 
 def _gathers(step: Origin) -> bool:

@@ -140,7 +140,7 @@ def _after(first: _Sweep, second: _Sweep, review: Review) -> Report | None:
             return None
         if _stands_for_many(op, first) or not encloses(op.context.branch, there.branch):
             continue
-        may_not_lead_back = partial(is_renewed, since=origin, review=review)
+        may_not_lead_back = partial(is_renewed, since=origin, harm=first.event, review=review)
         if any(origin not in _graph(each.start, may_not_lead_back) for each in (first, second)):
             return None
         if is_again:

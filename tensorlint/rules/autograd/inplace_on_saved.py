@@ -30,6 +30,8 @@ Limits: a write through `.data` or NumPy goes unnoticed by torch, and is not rep
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from tensorlint import conventions, ir
@@ -191,20 +193,29 @@ def _is_item_of(made: Origin, wholes: set[Origin | None]) -> bool:
 def _reached(
     op: Applied, write: Applied | Called, ends: dict[Origin, Site | None], review: Review
 ) -> tuple[Site | None, list[Evidence]] | None:
-    # After an optimizer's step, `if t == 0: loss = ...` starts the next one's sum anew.
-    kept = origins_in(op.result)[:1] if isinstance(write, Called) else ()
-    for doubts in ([], [_KEEPS_GRAPH]):
-
-        def flows(source: Origin, user: Origin, is_strict: bool = not doubts) -> bool:
-            if any(is_renewed(user, old, review) for old in kept):
-                return False
-            return user.cut is None and not (is_strict and user.op == OPAQUE)
-
-        for start in origins_in(op.result)[:1]:
-            for origin in descendants(review, start, flows):
-                if origin in ends:
-                    return ends[origin], doubts + [_TRAINED] * (ends[origin] is None)
+    for start, doubts in product(origins_in(op.result)[:1], ([], [_KEEPS_GRAPH])):
+        flows = partial(_flows, is_strict=not doubts)
+        end = next((step for step in descendants(review, start, flows) if step in ends), None)
+        if end is not None:
+            if isinstance(write, Called) and _is_started_anew(start, write, ends, review):
+                return None
+            return ends[end], doubts + [_TRAINED] * (ends[end] is None)
     return None
+
+
+def _flows(source: Origin, user: Origin, *, is_strict: bool) -> bool:
+    return user.cut is None and not (is_strict and user.op == OPAQUE)
+
+
+def _is_started_anew(
+    kept: Origin, step: Called, ends: dict[Origin, Site | None], review: Review
+) -> bool:
+    """After an optimizer's step, `if t == 0: loss = ...` leaves the last one's graph behind."""
+
+    def surely_flows(source: Origin, user: Origin) -> bool:
+        return user.cut is None and not is_renewed(user, kept, step, review)
+
+    return ends.keys().isdisjoint(descendants(review, kept, surely_flows))
 
 
 def _ends(write: Applied | Called, review: Review) -> dict[Origin, Site | None]:
