@@ -68,6 +68,11 @@ ACTION = Convention(  # `build_model` is a function that makes one
 )
 MODEL = Convention("model net network net_g net_d net_e net_f net_c", "last", unless=ACTION)
 MODULE_CLASS = Convention("module", "last", unless=Convention("data_module", "last"))
+PROCESSOR = Convention(  # the class of what prepares a model's input, on the CPU
+    "processor tokenizer collator",
+    "last",
+    unless=Convention("attn attention logits post"),
+)
 OPTIMIZER = Convention(
     "opt opts optim optims optimizer optimizers optimiser",
     unless=Convention("lr sched scheduler schedulers"),

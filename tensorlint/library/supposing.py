@@ -88,6 +88,8 @@ def _gpu_in_use(event: Applied) -> Device | None:
         return None
     if function.owner and any("Dataset" in base for base in function.owner.library_bases):
         return None
+    if function.owner and conventions.PROCESSOR.fits(function.owner.node.name):
+        return None
     is_own = any(word in function.node.mentions for word in _GPU_WORDS)
     if not is_own and module is None and conventions.is_about_data(site.source.path):
         return None

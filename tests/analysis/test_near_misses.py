@@ -878,6 +878,23 @@ CASES = {
                 return loss
         lightning.Trainer().fit(Adversarial(options.gan), [torch.ones(2, 4)])
     """,
+    "an index of unknown rank may select, which converts": """
+        def merge(groups, mask):
+            canvas = torch.zeros(3, 4, 4)
+            for group in torch.unique(groups, return_inverse=True)[1]:
+                canvas[group] = torch.ones(4, 4) > 0
+            canvas[torch.arange(2)] = torch.ones(4, 4) > 0  # expect: TNS303
+    """,
+    "a processor works on the CPU": """
+        def load(model, device):
+            return model.to(device)
+        class SpeechProcessor:
+            def is_special(self, ids):
+                return torch.isin(ids[:, 1:], torch.tensor([0, 1]))
+        class Decoding:
+            def is_special(self, ids):
+                return torch.isin(ids[:, 1:], torch.tensor([0, 1]))  # expect: TNS205
+    """,
 }
 
 

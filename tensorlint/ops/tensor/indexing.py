@@ -49,7 +49,10 @@ def _setitem(tensor: Tensor, call: Call) -> Tensor:
         while shape and not sizes.differ(shapes.extent(shape[0]), 1):
             shape = shape[1:]  # leading axes of size 1 are dropped
         shaping.require_fits(value.but(shape=shape), region.shape, tensor)
-        if region.base is None and (shapes.least_rank(region.shape) or _picks(call.args["index"])):
+        index = call.args["index"]
+        may_select = isinstance(index, Tensor) and index.rank is None and index.dtype is INT64
+        is_put = _picks(index) or (shapes.least_rank(region.shape) and not may_select)
+        if region.base is None and is_put:
             _require_puttable(tensor, value)
     return written(tensor, call, bounds.of(value), may_overlap=True)
 
