@@ -6,13 +6,16 @@ import collections
 import dataclasses
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from tensorlint.recorded.format import ARRAYS, Seen
 from tensorlint.recorded.merging import merge_all
 
+T = TypeVar("T")
+
+_MOST_CLASSES = 2000
 _DEEPEST = 4
 _MOST_ITEMS = 8
 _MOST_KEYS = 32
@@ -28,10 +31,30 @@ _CLASSES = {
 _CHANNELS = {"L": (), "P": (), "RGB": (3,), "RGBA": (4,)}
 
 
+def once_for_each_class(ask: Callable[[type], T]) -> Callable[[type], T]:
+    """By identity, since hashing a class may run its metaclass's code."""
+    answers: dict[int, tuple[type, T]] = {}
+
+    def answer(cls: type) -> T:
+        known = answers.get(id(cls))
+        if known is None:
+            if len(answers) > _MOST_CLASSES:
+                answers.clear()
+            known = answers[id(cls)] = cls, ask(cls)
+        return known[1]
+
+    return answer
+
+
 def kind_of(value: object) -> str:
+    return _kind_of_class(type(value))
+
+
+@once_for_each_class
+def _kind_of_class(cls: type) -> str:
     for kind, (module, name) in _CLASSES.items():
         base = getattr(sys.modules.get(module), name, None)
-        if base is not None and issubclass(type(value), base):
+        if base is not None and issubclass(cls, base):
             return kind
     return ""
 

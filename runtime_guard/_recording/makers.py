@@ -7,13 +7,14 @@ import inspect
 import sys
 import types
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 from runtime_guard._core.signals import tolerating
 from runtime_guard._hooks.wrapping import wrap
+from runtime_guard._recording.describing import once_for_each_class
 from runtime_guard._recording.spool import Spool
 
 _MOST_PARTS = 200  # of a data set: its transforms and the data sets that it wraps
@@ -23,6 +24,7 @@ _MOST_ITEMS = 16
 class Makers:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
+        self._of_class = once_for_each_class(self._definitions)
         self._made_at: dict[int, str] = {}  # for each living data set, the key of its probe
         self.deliveries = 0
         self.of_batch: frozenset[str] = frozenset()  # the latest that a loader gave
@@ -41,11 +43,14 @@ class Makers:
             maker = maker.__func__
         if type(maker) is types.FunctionType:
             maker = inspect.unwrap(maker, stop=_wraps_no_function)
-            places = [(maker.__code__.co_filename, maker.__qualname__)]
-        else:
-            classes = (maker if isinstance(maker, type) else type(maker)).__mro__
-            modules = ((sys.modules.get(each.__module__), each.__qualname__) for each in classes)
-            places = [(vars(module).get("__file__"), name) for module, name in modules if module]
+            return self._own([(maker.__code__.co_filename, maker.__qualname__)])
+        return set(self._of_class(maker if isinstance(maker, type) else type(maker)))
+
+    def _definitions(self, cls: type) -> set[str]:
+        modules = ((sys.modules.get(each.__module__), each.__qualname__) for each in cls.__mro__)
+        return self._own((vars(module).get("__file__"), name) for module, name in modules if module)
+
+    def _own(self, places: Iterable[tuple[object, str]]) -> set[str]:
         own = ((self._spool.own_path(file), name.partition(".<")[0]) for file, name in places)
         return {f"{path}:{name}" for path, name in own if path}
 

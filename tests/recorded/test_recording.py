@@ -168,3 +168,17 @@ def test_ranks_merge_their_notes():
     launch = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
     done = python(*launch, "-m", "runtime_guard", "--record", script(text))
     assert sorted(entries()) == ["scanlib.read_sample", "scanlib.read_scan"], done.stderr
+
+
+def test_one_runs_gpu_is_not_that_of_a_program_which_chooses_none(check):
+    script("def predict(model, x):\n    return model(x)\n", "inference.py")
+    text = """
+        import inference
+        net = torch.nn.Sequential(torch.nn.Linear(4, 2)).cuda()
+        inference.predict(net, torch.ones(3, 4).cuda())
+    """
+    done = python("-m", "runtime_guard", "--record", "--rehearse", script(text))
+    assert done.returncode == 0, done.stderr
+    demo = "import inference\ninference.predict(scanlib.load(), torch.ones(3, 4))\n"
+    assert check(script(demo, "demo.py")).places == []
+    assert check(script(f"{demo}torch.cuda.synchronize()\n", "demo.py")).places != []

@@ -74,7 +74,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if remote.device.is_hearsay and is_weight and made and made.site.caller:
         return  # `model(x).cpu()` is only caution, where the model is built and left on the CPU
     assumed = remote.device.assumed
-    if assumed and assumed.basis is Basis.NAME and _is_from_host_program(made, event, review):
+    is_a_choice = assumed and assumed.basis in (Basis.NAME, Basis.RECORDED)
+    if is_a_choice and _is_from_host_program(made, event, review):
         return
     verb = "may be" if assumed else "is"
     yield failure_report(
