@@ -21,7 +21,13 @@ from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Clai
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.library.weights import is_left_on_host
-from tensorlint.mentions import dotted_name, file_names, mentions_torch, uses_host_libraries
+from tensorlint.mentions import (
+    dotted_name,
+    file_names,
+    imported_packages,
+    mentions_torch,
+    uses_host_libraries,
+)
 
 _DEEPEST = 3
 _TELLING = frozenset(
@@ -130,9 +136,14 @@ def _runs_on_host(vm: State) -> bool:
 def _is_only_habit(vm: State, reason: str) -> bool:
     """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
     source = vm.frame.scope.source
-    if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
+    if reason == COPIED_TO_HOST:  # with NumPy alone, it may be on its way from a model
+        is_host_work = not imported_packages(source).isdisjoint(("PIL", "cv2"))
+    else:
         is_host_work = reason == MATCHED or uses_host_libraries(source)
-        return is_host_work and conventions.is_about_data(source.path)
+    if is_host_work and conventions.is_about_data(source.path):
+        return True  # code that prepares samples works on the CPU, however careful it is
+    if reason != COPIED_TO_HOST:
+        return False
     if vm.frame.function is None:
         return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})
     return conventions.is_test_file(source.path)

@@ -336,6 +336,11 @@ def _type(vm: Machine, arguments: Arguments, site: Site) -> Value:
         return External("builtins.dict")
     if is_single_option(value) and (kind := scalar_type(usual(value) or NONE)):
         return External(f"builtins.{kind}")
+    if isinstance(value, Tensor) and not value.is_parameter and not value.is_in_doubt:
+        if value.kind is Kind.TORCH or (
+            value.kind is Kind.NUMPY and shapes.least_rank(value.shape)
+        ):
+            return External(value.kind.value)
     return value.cls if isinstance(value, Instance) and value.cls else Unknown("a type")
 
 

@@ -62,6 +62,7 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
 }
 _SYMBOLIC = frozenset({"+", "-", "*", "//"})
 _LARGEST = 2**128
+_TYPES = ("builtins.", Kind.TORCH.value, Kind.NUMPY.value)  # what `type(x)` is known to give
 
 
 def arithmetic(op: str, left: Value, right: Value, site: Site) -> Value:
@@ -242,7 +243,7 @@ def _equal(left: Value, right: Value) -> Const | None:
             return _same_device(device_of(left), device_of(right))
         return Const(left.value == right.value, assumed) if type(left.value) is bool else None
     if isinstance(left, External) and isinstance(right, External):
-        if left.name.startswith("builtins.") and right.name.startswith("builtins."):
+        if left.name.startswith(_TYPES) and right.name.startswith(_TYPES):
             return Const(left.name == right.name)  # `type(option) == dict`
     if isinstance(left, DType) and isinstance(right, DType):
         return Const(left is right)

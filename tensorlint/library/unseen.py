@@ -79,7 +79,8 @@ def input_failure(
         if accepted is None or accepted.dtype is not FLOAT64:
             detail = f"has {own.dtype} weights, but gets float64"
             return Failure(Fault.DTYPE, detail, head, own, assumed=_USES_INPUT)
-    if head.device and own.device and head.device.is_cpu != own.device.is_cpu:
+    is_array = head.kind is Kind.NUMPY  # a model that is given one converts it
+    if head.device and own.device and head.device.is_cpu != own.device.is_cpu and not is_array:
         if not (head.device.is_cpu and accepted is not None and accepted.device == "cpu"):
             operands = (head, own) if head.device.is_cpu else (own, head)
             detail = f"is on {own.device}, but its input is on {head.device}"

@@ -895,6 +895,29 @@ CASES = {
             def is_special(self, ids):
                 return torch.isin(ids[:, 1:], torch.tensor([0, 1]))  # expect: TNS205
     """,
+    "the type of a tensor is known": """
+        def joined(state):
+            if type(state) == np.ndarray:
+                return np.concatenate([state, state])
+            return torch.cat([state, state])
+        def flipped(state):
+            return np.flip(state) if type(state) is torch.Tensor else state  # expect: TNS202
+        joined(torch.ones(2).cuda()), joined(np.ones(2)), flipped(torch.ones(2).cuda())
+    """,
+    "an arm may unpack its own kind of loss": """
+        def step(x, kind):
+            loss = F.mse_loss(x, x)
+            if kind == "variational":
+                loss, divergence = loss
+            total, count = F.mse_loss(x, x)  # expect: TNS501
+    """,
+    "a model that is given an array converts it": """
+        def act(model):
+            model.cuda()
+            return model(np.ones(3, dtype=np.float32)), model(torch.ones(3))  # expect: TNS205
+        def act_on_array(model):
+            return model.cuda()(np.ones(3, dtype=np.float32))
+    """,
 }
 
 
@@ -938,3 +961,10 @@ def test_optional_values_that_hold_themselves_can_be_joined():
         return tensor.cell.value
 
     assert isinstance(join(holding_itself(), holding_itself()), Unknown)
+
+
+@pytest.mark.parametrize(("path", "codes"), [("loader.py", []), ("model.py", ["TNS205"])])
+def test_a_copy_to_the_cpu_shows_no_gpu_where_samples_are_made(tmp_path, path, codes):
+    code = "import cv2\ndef stacked(img):\n"
+    code += "    return torch.cat([img, torch.tensor(img.cpu().numpy()[None])])\n"
+    assert [each.code for each in findings_of(IMPORTS + code, path=str(tmp_path / path))] == codes

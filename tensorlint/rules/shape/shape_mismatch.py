@@ -22,7 +22,7 @@ possible value, so it gives a warning. `tensorlint reveal` shows the shapes that
 from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 
-from tensorlint import conventions
+from tensorlint import conventions, ir
 from tensorlint.events import Failed
 from tensorlint.facts.failure import Fault, TooFewAxes
 from tensorlint.facts.lineage import Origin, Site
@@ -51,6 +51,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if is_guarded(event, conventions.ASKS_SHAPE, review.source):
         return
     operands = event.failure.operands
+    if isinstance(event.site.node, ir.Display) and event.context.branch is not None:
+        return  # `if self.is_vae: loss, kld = loss` is for the arm's own kind of result
     if any(_is_doubtful(operand, event.context.entry is None) for operand in operands):
         return
     if event.layer is None and any(o.rank is None and o.has_assumed_shape for o in operands):
