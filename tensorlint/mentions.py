@@ -80,10 +80,6 @@ def imported_packages(source: ir.Source) -> frozenset[str]:
     return _vocabulary(source).packages
 
 
-def uses_host_libraries(source: ir.Source) -> bool:
-    return not imported_packages(source).isdisjoint(("numpy", "PIL", "cv2"))
-
-
 @lru_cache(maxsize=16)
 def methods_defined(source: ir.Source) -> frozenset[str]:
     bodies = (node.body for node in source.body if isinstance(node, ir.ClassDef))

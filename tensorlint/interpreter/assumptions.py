@@ -22,9 +22,9 @@ from tensorlint.mentions import (
     calls_in,
     dotted_name,
     file_names,
+    imported_packages,
     last_name,
     names_in,
-    uses_host_libraries,
 )
 
 _HANDLES_HOST_DATA = frozenset({"numpy", "from_numpy", "to", "cuda", "cpu", "load", "copy_"})
@@ -84,7 +84,7 @@ def _is_transform(module: Instance, function: Function) -> bool:
     source = function.scope.source
     if not conventions.is_about_data(source.path) or weights.parameters(module):
         return False
-    return uses_host_libraries(source)
+    return not imported_packages(source).isdisjoint(("numpy", "PIL", "cv2"))
 
 
 def _uses_arrays(node: ir.FunctionDef) -> bool:

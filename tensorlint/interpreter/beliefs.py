@@ -26,7 +26,6 @@ from tensorlint.mentions import (
     file_names,
     imported_packages,
     mentions_torch,
-    uses_host_libraries,
 )
 
 _DEEPEST = 3
@@ -136,14 +135,11 @@ def _runs_on_host(vm: State) -> bool:
 def _is_only_habit(vm: State, reason: str) -> bool:
     """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
     source = vm.frame.scope.source
-    if reason == COPIED_TO_HOST:  # with NumPy alone, it may be on its way from a model
-        is_host_work = not imported_packages(source).isdisjoint(("PIL", "cv2"))
-    else:
-        is_host_work = reason == MATCHED or uses_host_libraries(source)
-    if is_host_work and conventions.is_about_data(source.path):
-        return True  # code that prepares samples works on the CPU, however careful it is
-    if reason != COPIED_TO_HOST:
-        return False
+    prepares_samples = conventions.is_about_data(source.path)
+    if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
+        return reason == MATCHED and prepares_samples
+    if prepares_samples and not imported_packages(source).isdisjoint(("PIL", "cv2")):
+        return True
     if vm.frame.function is None:
         return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})
     return conventions.is_test_file(source.path)

@@ -968,3 +968,9 @@ def test_a_copy_to_the_cpu_shows_no_gpu_where_samples_are_made(tmp_path, path, c
     code = "import cv2\ndef stacked(img):\n"
     code += "    return torch.cat([img, torch.tensor(img.cpu().numpy()[None])])\n"
     assert [each.code for each in findings_of(IMPORTS + code, path=str(tmp_path / path))] == codes
+
+
+def test_a_transform_that_follows_a_device_may_be_on_a_gpu(tmp_path):
+    code = "def padded(x):\n    y = torch.ones(2, device=x.device)\n    return y.numpy()\n"
+    found = findings_of(IMPORTS + code, path=str(tmp_path / "transforms.py"))
+    assert [finding.code for finding in found] == ["TNS202"]
