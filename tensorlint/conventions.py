@@ -160,6 +160,10 @@ NUMERIC_LIBRARIES = frozenset(  # as they are usually imported
     {"torch", "th", "nn", "F", "np", "numpy", "cv2", "Image", "DataLoader", "pd"}
 )
 
+PICTURE_LIBRARIES = frozenset({"PIL", "cv2"})
+HOST_LIBRARIES = PICTURE_LIBRARIES | {"numpy"}
+DATA_SET_CLASS = Convention("dataset", "last")  # among a class's library bases
+
 _READS_SAMPLES = frozenset({"Dataset", "IterableDataset", "PIL", "cv2", "librosa", "matplotlib"})
 _ABOUT_DATA = Convention(  # of a file, or its folder
     "data dataset datasets dataloader loader loaders transform transforms augment augmentor "

@@ -18,11 +18,13 @@ from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Seq, Unknown, Value
 from tensorlint.interpreter.entries import interpret
 from tensorlint.library.classes import UNSEEN_MODEL
-from tensorlint.mentions import last_name
+from tensorlint.mentions import file_names, last_name
 from tensorlint.project.resolver import Project
 from tensorlint.rules._core.review import values_in
 from tensorlint.rules._core.rule import Shown
 from tensorlint.rules._queries.training import MODULE_CALL
+
+_SET_DEFAULT_DEVICE = frozenset({"set_default_device", "set_default_tensor_type"})
 
 
 def uses_in(document: Document, project: Project) -> Uses:
@@ -32,12 +34,13 @@ def uses_in(document: Document, project: Project) -> Uses:
         return Uses({}, {})
     ops, unfollowed = (defaultdict[str, set[Use]](set) for _ in range(2))
     half_line, defaults_to_gpu = 0, False
+    sets_default = not _SET_DEFAULT_DEVICE.isdisjoint(file_names(source))
     for event in interpret(source, project):
         entry = name_in_use(event.context.entry) if event.context.entry else ""
         if isinstance(event, Applied | Failed | OnPath | Called):
             if event.site.source is not source:
                 ops[place_of(event.site)].add((entry, _shown(event)))
-        if isinstance(event, Applied | Called):
+        if sets_default and isinstance(event, Applied | Called):
             default = event.modes.default_device  # unknown after `set_default_tensor_type`
             defaults_to_gpu |= default is None or not default.is_cpu
         if isinstance(event, Called) and not half_line and _runs_unknown_in_half(event):

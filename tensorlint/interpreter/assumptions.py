@@ -84,7 +84,7 @@ def _is_transform(module: Instance, function: Function) -> bool:
     source = function.scope.source
     if not conventions.is_about_data(source.path) or weights.parameters(module):
         return False
-    return not imported_packages(source).isdisjoint(("numpy", "PIL", "cv2"))
+    return not imported_packages(source).isdisjoint(conventions.HOST_LIBRARIES)
 
 
 def _uses_arrays(node: ir.FunctionDef) -> bool:

@@ -138,7 +138,7 @@ def _is_only_habit(vm: State, reason: str) -> bool:
     prepares_samples = conventions.is_about_data(source.path)
     if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
         return reason == MATCHED and prepares_samples
-    if prepares_samples and not imported_packages(source).isdisjoint(("PIL", "cv2")):
+    if prepares_samples and not imported_packages(source).isdisjoint(conventions.PICTURE_LIBRARIES):
         return True
     if vm.frame.function is None:
         return not conventions.ASKS_DEVICE.fits_any(file_names(source) - {"cpu"})

@@ -86,7 +86,7 @@ def _gpu_in_use(event: Applied) -> Device | None:
         return some_gpu(Basis.MODULE, "the module runs on a GPU", site)
     if file_names(site.source).isdisjoint(_GPU_WORDS) or conventions.is_test_file(site.source.path):
         return None
-    if function.owner and any("Dataset" in base for base in function.owner.library_bases):
+    if function.owner and conventions.DATA_SET_CLASS.fits_any(function.owner.library_bases):
         return None
     if function.owner and conventions.PROCESSOR.fits(function.owner.node.name):
         return None

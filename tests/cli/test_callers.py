@@ -240,6 +240,7 @@ def test_a_call_that_fails_for_its_device_still_shows_that_there_is_no_grad(chec
         ("torch.set_default_device('cuda')", False),
         ("torch.set_default_device('cpu')", True),
         ("# torch.set_default_device('cuda')", True),
+        ("with torch.device(where()):  # no set_default_device\n    torch.ones(2)", True),
     ],
 )
 def test_a_program_that_makes_its_tensors_on_the_gpu_refutes(check, line, is_reported):

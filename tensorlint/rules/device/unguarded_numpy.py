@@ -76,7 +76,7 @@ def _callbacks(review: Review) -> set[Function]:
 
 def _is_of_data_set(function: Function | None) -> bool:
     owner = function.owner if function else None
-    return owner is not None and any("Dataset" in base for base in owner.library_bases)
+    return owner is not None and conventions.DATA_SET_CLASS.fits_any(owner.library_bases)
 
 
 def _passes_on(origin: Origin) -> bool:
