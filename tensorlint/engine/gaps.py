@@ -12,7 +12,7 @@ from tensorlint.engine.cells import parsed
 from tensorlint.engine.document import Document
 from tensorlint.engine.placing import calls_below, span_of
 from tensorlint.engine.record_gaps import EXPIRED, record_gaps
-from tensorlint.engine.workspace import deep_recursion
+from tensorlint.engine.stack import deep_recursion
 from tensorlint.events import Applied, Called, Event, Gap, Skipped, Unread
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.interpreter.entries import interpret

@@ -11,7 +11,7 @@ from tensorlint.engine.explaining import Fact, facts_of
 from tensorlint.engine.mismatches import mismatches
 from tensorlint.engine.naming import Naming
 from tensorlint.engine.notes import brief, describe
-from tensorlint.engine.workspace import deep_recursion
+from tensorlint.engine.stack import deep_recursion
 from tensorlint.facts.values import Const
 from tensorlint.interpreter.revealing.given import Request, run_given
 from tensorlint.interpreter.revealing.run import Revealing

@@ -6,8 +6,7 @@ import copy
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -17,6 +16,7 @@ from tensorlint.engine.cache import Slot
 from tensorlint.engine.document import Document, load, read_bytes
 from tensorlint.engine.index import outlines_in
 from tensorlint.engine.results import Options
+from tensorlint.engine.stack import run_deep
 from tensorlint.project.files import canonical, text_digest
 from tensorlint.project.importers import Importers
 from tensorlint.project.outline import outline_of
@@ -26,7 +26,6 @@ from tensorlint.project.store import IRStore
 
 _Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="Workspace")
-_FRAMES = 12_000  # lowering and the interpreter recurse as deep as the input limits allow
 
 
 class Analysis(Generic[_Result]):
@@ -145,9 +144,8 @@ class Workspace:
             raise NotCachedError
         else:
             project = self.project(options.record)
-            with deep_recursion():
-                plain = Document(path, document.text, document.cell_starts)
-                result = analysis.compute(plain, project, options)
+            plain = Document(path, document.text, document.cell_starts)
+            result = run_deep(lambda: analysis.compute(plain, project, options))
             dependencies = project.dependencies
             if self._is_saved(dependencies):
                 slot.save([analysis.as_json(result), dependencies])
@@ -163,13 +161,3 @@ def _read(path: str) -> Document:
         return load(path, read_bytes(path))
     except UnreadableError:
         return Document(path, "")
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)

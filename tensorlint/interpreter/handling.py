@@ -54,6 +54,8 @@ MAKES_TENSORS = frozenset(
     {"zeros", "ones", "full", "empty", "eye", "arange", "linspace", "rand", "randn", "randint"}
     | {"randperm", "tensor", "Tensor", "FloatTensor", "LongTensor", "hann_window"}
 )
+_VARIABLES = (ir.Name, ir.Attribute, ir.Subscript)
+_NOT_READ = frozenset({ir.Constant, ir.FunctionDef, ir.ClassDef, ir.Lambda})
 _WRAPS_HOST_DATA = frozenset({"from_numpy", "as_tensor"})
 _FOLLOWS_DEVICE = frozenset({"device", "is_cuda", "get_device"})
 _MOVES = frozenset({"to", "cuda", "cpu", "type", "type_as"})
@@ -171,9 +173,9 @@ class _Reader:
             self._visit(node)
 
     def _visit(self, node: ir.Node) -> None:
-        if isinstance(node, ir.Name | ir.Attribute | ir.Subscript):
+        if isinstance(node, _VARIABLES):
             self._use(node)
-        elif isinstance(node, ir.Constant | ir.FunctionDef | ir.ClassDef | ir.Lambda):
+        elif type(node) in _NOT_READ:
             pass
         elif isinstance(node, ir.Call):
             self._call(node)
@@ -182,6 +184,8 @@ class _Reader:
                 self._visit(node.value)
                 for target in node.targets:
                     self._assign(target, node.value)
+        elif isinstance(node, ir.Keyword):
+            self._visit(node.value)
         elif isinstance(node, ir.If):
             self._fork(node.test, node.body, node.orelse)
         elif isinstance(node, ir.IfExp):
@@ -208,13 +212,13 @@ class _Reader:
     def _use(self, node: ir.Name | ir.Attribute | ir.Subscript) -> None:
         if (variable := self._variable(node)) is not None:
             variable.uses.append(node)
+        if isinstance(node, ir.Name):
+            return
         if isinstance(node, ir.Subscript):
             self._visit(node.index)
-        elif isinstance(node, ir.Attribute) and node.attr in _FOLLOWS_DEVICE:
-            if not conventions.SETTINGS.fits(last_name(node.value)):
-                self._follows(node.value, node)
-        if not isinstance(node, ir.Name):
-            self._visit(node.value)
+        elif node.attr in _FOLLOWS_DEVICE and not conventions.SETTINGS.fits(last_name(node.value)):
+            self._follows(node.value, node)
+        self._visit(node.value)
 
     def _call(self, node: ir.Call) -> None:
         self._visit_all((node.func, *node.args, *node.keywords))

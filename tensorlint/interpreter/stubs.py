@@ -36,6 +36,7 @@ class Stubs(Summaries):
     def __init__(self, project: Project) -> None:
         self._project = project
         self._bases: dict[ir.Source, list[str]] = {}
+        self._homes: dict[tuple[ir.Source, str], list[tuple[str, bool]]] = {}
         self._by_name: dict[tuple[ir.Source, str], _Declared | None] = {}
         self._beside: dict[ir.Source, ir.Source | None] = {}
 
@@ -87,8 +88,7 @@ class Stubs(Summaries):
     def _search(self, vm: Machine, parts: list[str], site: Site) -> _Declared | None:
         if parts[0] == "builtins" or not all(map(str.isidentifier, parts)):
             return None
-        for base in self._bases_of(site.source):
-            is_package = self._project.has(os.path.join(base, parts[0], ""))
+        for base, is_package in self._homes_of(site.source, parts[0]):
             for length in range(len(parts) - 1 if is_package else 1, 0, -1):
                 module = os.path.join(base, *parts[:length])
                 paths = (f"{module}.pyi", os.path.join(module, "__init__.pyi"))
@@ -96,6 +96,17 @@ class Stubs(Summaries):
                 if stub is not None and (found := _member(stub, stub.body, parts[length:])):
                     return found
         return None
+
+    def _homes_of(self, source: ir.Source, top: str) -> list[tuple[str, bool]]:
+        """The folders that hold a package or a stub of this name, and which of the two."""
+        if (source, top) not in self._homes:
+            homes = self._homes[source, top] = []
+            for base in self._bases_of(source):
+                path = os.path.join(base, top)
+                is_package = self._project.has(path + os.sep)
+                if is_package or self._project.has(f"{path}.pyi"):
+                    homes.append((base, is_package))
+        return self._homes[source, top]
 
     def _bases_of(self, source: ir.Source) -> list[str]:
         if source not in self._bases:

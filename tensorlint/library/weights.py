@@ -13,7 +13,7 @@ from tensorlint.facts.join import join
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import TRUE, Dict, OneOf, Seq, Unknown, Value, current
+from tensorlint.facts.values import TRUE, Const, Dict, OneOf, Scalar, Seq, Unknown, Value, current
 from tensorlint.library.classes import UNSEEN_MODEL
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
@@ -23,6 +23,7 @@ WEIGHTS = "<weights>"  # the one parameter that stands for all those of an unsee
 UNSEEN = "<unseen>"  # ... and for those that a subclass or a caller will give a module
 _BUFFERS = "<buffers>"  # the slot with the names of the attributes that move with the module
 _MOST_ITEMS = 200  # of nested containers, which may hold themselves
+_PLAIN = (Const, Scalar)  # most of what a module holds
 
 Facets = Callable[[Tensor], dict[str, Any]]
 
@@ -30,7 +31,7 @@ Facets = Callable[[Tensor], dict[str, Any]]
 def _registered(module: Instance) -> Iterator[tuple[str, Value]]:
     for name, cell in module.slots.items():
         value = cell.value
-        if value is None:
+        if value is None or (type(value) in _PLAIN and name != ITEMS):
             continue
         if name == ITEMS or type(value) is OneOf:
             for item in contents(current(value)):
@@ -60,7 +61,7 @@ def add_buffer(vm: Machine, module: Instance, name: str) -> None:
 
 
 def children(module: Instance) -> list[Instance]:
-    return [v for _, v in _registered(module) if isinstance(v, Instance) and v.is_module]
+    return [v for _, v in _registered(module) if type(v) is Instance and v.is_module]
 
 
 def tree(module: Instance) -> list[Instance]:

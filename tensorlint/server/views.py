@@ -10,7 +10,7 @@ from tensorlint.diagnostics import UnreadableError
 from tensorlint.engine import cache
 from tensorlint.engine.document import Document, NotebookDocument
 from tensorlint.engine.index import own_settings
-from tensorlint.engine.workspace import deep_recursion
+from tensorlint.engine.stack import deep_recursion
 from tensorlint.project import resolver
 from tensorlint.project.files import canonical
 from tensorlint.server.callers import EditorWorkspace
