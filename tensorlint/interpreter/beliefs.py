@@ -55,8 +55,15 @@ def _read(vm: State, function: Function) -> None:
     if not is_imported and function.owner is not None and function.node in function.owner.node.body:
         nodes = [node for node in function.owner.node.body if isinstance(node, ir.FunctionDef)]
     vm.read.update(nodes)
-    if any(not _TELLING.isdisjoint(node.mentions) for node in nodes):
+    if any(map(_is_telling, nodes)):
         vm.claims.update(_imported_claims(function.node) if is_imported else claims_in(nodes))
+
+
+def _is_telling(node: ir.FunctionDef) -> bool:
+    words = _TELLING.intersection(node.mentions)
+    if node.name == "__init__":  # its `device` and `dtype` are only handed on to the layers
+        words -= {parameter.name for parameter in node.parameters}
+    return bool(words)
 
 
 @lru_cache(maxsize=1024)

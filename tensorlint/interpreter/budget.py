@@ -30,8 +30,10 @@ class Allowance(NamedTuple):
 # Between them is code that runs a model which it may build or be given, such as a trainer's.
 SCRIPT = Allowance(150_000, 30_000, 40, 8_000, 0, 300_000)
 DRIVER = Allowance(12_000, 4_000, 4, 1_000, 250, 40_000)
-LIBRARY = Allowance(2_500, 1_500, 1, 300, 100, 0)
+LIBRARY = Allowance(1_200, 1_500, 1, 300, 100, 0)
 _MOST_NEWS = 24  # for one function
+_IMPORTED_NODES = 100  # that a file's library code spends on one imported function ...
+_IMPORTED_NEWS = 2  # ... apart from its first calls with news
 _TABLE_COST = 15  # in calls
 _LONG_RUN = 10_000  # nodes, after which a program no longer retraces its steps ...
 _RETRACED_NODES = 500  # ... in a function whose calls have cost this much
@@ -98,20 +100,24 @@ class Budget:
             return None
         return None if account.repeated_nodes < allowed.repeated_nodes else Gap.REPEAT
 
+    def is_worn(self, imported: ir.FunctionDef, *, is_news: bool) -> bool:
+        """Imported code answers for itself, so library code soon stops passing it unknowns."""
+        account = self._accounts[imported]
+        if self.allowance is not LIBRARY or account.nodes <= _IMPORTED_NODES:
+            return False
+        return not is_news or len(account.met) >= _IMPORTED_NEWS
+
     def charge(self, function: ir.FunctionDef, facts: Hashable, started: int) -> None:
         account = self._accounts[function]
+        account.nodes += self.steps - started
         if self.is_news(function, facts):
             account.met.add(facts)
         else:
             account.repeats += 1
             account.repeated_nodes += self.steps - started
 
-    def note_run(
-        self, function: ir.FunctionDef, task: Task, loops: tuple[Pass, ...], started: int
-    ) -> None:
-        account = self._accounts[function]
-        account.nodes += self.steps - started
-        account.runs.setdefault(task.models, []).append((task.details, loops))
+    def note_run(self, function: ir.FunctionDef, task: Task, loops: tuple[Pass, ...]) -> None:
+        self._accounts[function].runs.setdefault(task.models, []).append((task.details, loops))
 
     def is_retraced(self, function: ir.FunctionDef, task: Task) -> bool:
         """Whether a long program has already run the function for this task, to lasting effect.

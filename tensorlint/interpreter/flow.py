@@ -101,13 +101,14 @@ def merge_heaps(vm: State, paths: Sequence[Changes], conditions: Sequence[Condit
         for cell, value in paths[0].items():
             write(cell, value)
         return
-    if not any(paths):
-        return
     merged: Changes = {}
-    for path in paths:
-        for cell in path:
-            if cell not in merged:
-                merged[cell] = _merged_cell(cell, paths, conditions)
+    contested: set[Cell] = set()
+    for path in filter(None, paths):
+        contested |= merged.keys() & path.keys()
+        merged |= path
+    for cell in merged:
+        if cell.value is not None or cell in contested:  # most are of objects that one path made
+            merged[cell] = _merged_cell(cell, paths, conditions)
     for cell, value in merged.items():
         if value is not cell.value:
             write(cell, value)

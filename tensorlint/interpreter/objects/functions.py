@@ -41,7 +41,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
             built.recipe = node, news.settings_given(arguments.values()[1:]), *arguments.keywords
     # Much of a library only handles configuration, so imported code that is given no tensor is
     # followed only while it keeps making tensors or layers.
-    is_on_trial = budget.allowance is not SCRIPT and function.scope.source is not vm.source
+    is_imported = function.scope.source is not vm.source
+    is_on_trial = budget.allowance is not SCRIPT and is_imported
     is_on_trial = is_on_trial and not _is_given_tensors(function, arguments)
     if is_on_trial:
         if site.source is vm.source:
@@ -54,6 +55,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
     task = news.task_given(arguments, vm.modes) if budget.allowance is SCRIPT else None
     if task is not None and not gap and not is_news and budget.is_retraced(node, task):
         gap = Gap.REPEAT
+    if is_imported and not gap and budget.is_worn(node, is_news=is_news):
+        gap = Gap.REPEAT
     if gap is Gap.DEPTH and _walks_options(vm, node, arguments):
         gap = None
     variables = None if gap else _bind(vm, function, arguments)
@@ -63,7 +66,7 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
     result = run(vm, function, variables, site)
     budget.charge(node, facts, started)
     if task is not None:
-        budget.note_run(node, task, vm.context.loops, started)
+        budget.note_run(node, task, vm.context.loops)
     if is_on_trial:
         budget.judge(node, started)
     elif type(result) is Dict and not traced_values([result]):
