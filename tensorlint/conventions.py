@@ -84,6 +84,7 @@ COUNT = Convention(  # one integer, where torch would take a whole shape too; fo
     "last",
 )
 LOSS = Convention("loss losses criterion")
+HOLDS_LOSSES = Convention("loss losses loss_list loss_terms", "last")
 LOSS_FUNCTION = Convention(
     "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",
     "last",
@@ -115,6 +116,7 @@ PREDICTION = Convention(
 TARGET = Convention(
     "target targets label labels true truth gt real mask masks batch data weight weights"
 )
+LABELLED = Convention("target targets label labels gt y_true batch", "whole")  # it needs no grad
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
 DISCRETE = Convention(  # among several results, it holds integers or truth values
     "action actions index indices idx idxs id ids label labels length lengths lens count counts "
@@ -126,6 +128,8 @@ SEVERAL = Convention(  # never a single number
     "last",
     unless=Convention("n num number max min total"),
 )
+ONE_NUMBER = Convention("reward done", "whole")  # of one step of an environment
+WEIGHT = Convention("weight bias", "whole")
 COLLECTION = Convention("list lists tuple dict", "last")
 BATCH = Convention("batch sample inputs", "last")
 LOADER = Convention(
@@ -170,6 +174,7 @@ _ABOUT_DATA = Convention(  # of a file, or its folder
     "augmentation augmentations preprocess preprocessing processing collate collator convert "
     "sampler samplers feature_extraction"
 )
+_DATA_FOLDER = Convention("data dataset datasets", "whole")
 
 # What a recorded run may keep.
 
@@ -207,6 +212,11 @@ SWITCHES_MODES = Convention(  # as a decorator
 MAY_SWITCH_MODES = Convention(  # as a context manager
     "grad grads nograd gradient gradients infer inference cast autocast amp ctx context "
     "nullcontext mode eval evaluating evaluation precision stack manager"
+)
+KEEPS_RESULT = Convention(  # as a decorator
+    "register registry registered torch jit script compile wraps lru override overload final time "
+    "timer timeit log profile doc docs docstring docstrings deprecate deprecated rank master main "
+    "pytest fixture beartype typechecked jaxtyped"
 )
 EXPECTS_ERRORS = Convention("raises raises_regex raises_regexp suppress", "last")
 DEMANDS_ERROR = Convention(  # of the code in its block, or of the function that it is given
@@ -278,7 +288,7 @@ ASSERTS = Convention("assert", "first")
 
 ASKS_NOTHING = Convention("use is has with no do get len isinstance torch np", "whole")  # by itself
 WANTS_GPU = Convention(
-    "cuda use_cuda use_gpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
+    "cuda use_cuda usecuda use_gpu usegpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
 )
 WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
@@ -319,6 +329,10 @@ def asks_release(name: str) -> bool:
 def is_about_data(path: str) -> bool:
     folder, file = os.path.split(os.path.splitext(path)[0])
     return _ABOUT_DATA.fits_any((os.path.basename(folder), file))
+
+
+def is_in_data_folder(path: str) -> bool:
+    return _DATA_FOLDER.fits_any(path.split(os.sep)[-3:-1])
 
 
 def prepares_data(path: str, names: frozenset[str]) -> bool:

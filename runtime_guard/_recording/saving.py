@@ -15,7 +15,7 @@ from runtime_guard._recording.observer import MOST_SETTINGS
 from runtime_guard._recording.spool import Spool
 from tensorlint import conventions, ir
 from tensorlint.diagnostics import UnreadableError
-from tensorlint.engine.workspace import deep_recursion
+from tensorlint.engine.stack import deep_recursion
 from tensorlint.project.files import atomic_write
 from tensorlint.project.resolver import Project
 from tensorlint.project.store import IRStore

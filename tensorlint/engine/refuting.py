@@ -37,12 +37,17 @@ def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) 
 
 
 def _is_run_on_gpu(path: str, options: Options, workspace: Workspace) -> bool:
-    """Whether a caller changes the default device. Its own run shows what is left on the CPU."""
-    return any(
-        workspace.result(_USES, caller, options._replace(codes=frozenset())).defaults_to_gpu
-        for caller in workspace.importers(path).callers(path)
-        if "set_default_" in workspace.text(caller) and not conventions.is_among_tests(caller, path)
+    """Whether a caller, or a module that it loads, changes the default device."""
+    importers = workspace.importers(path)
+    callers = importers.callers(path)
+    setters = (
+        other
+        for other in (callers if importers.is_large else importers.outlines)
+        if "set_default_" in workspace.text(other) and not conventions.is_among_tests(other, path)
+        if other in callers or not {path, *callers}.isdisjoint(importers.callers(other))
     )
+    plain = options._replace(codes=frozenset())
+    return any(workspace.result(_USES, other, plain).defaults_to_gpu for other in setters)
 
 
 def half_precision_call(

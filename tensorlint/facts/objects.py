@@ -41,6 +41,7 @@ class Function(Value):
     entry_switches: tuple[ModeSwitch, ...] = ()  # for its wrapper, when it runs without one
     is_context_manager = False
     is_abstract = False
+    is_wrapped = False  # by a decorator out of sight, which may convert its result
     supplier: Value | None = None  # called for the argument that a decorator passes it
 
     def __init__(self, node: FunctionDef, scope: Scope) -> None:

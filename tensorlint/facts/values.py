@@ -133,7 +133,7 @@ Lessons = tuple[Callable[[], object], ...]
 class Scalar(Value):
     """A Python number or string of unknown value."""
 
-    limits: tuple[int, int] | None = None  # of a number that is drawn at random
+    limits: tuple[float, float] | None = None  # of a number that is drawn at random
 
     def __init__(self, type: ScalarType, size: Size | None = None) -> None:
         self.type = type
@@ -156,6 +156,8 @@ SeqType = Literal["list", "tuple", "set", "iterator"]
 class Seq(Value):
     """A list, tuple, set or iterator: its exact `items`, or one `element` that stands for all."""
 
+    stands_for: tuple[Seq, ...] = ()  # the lists of which it is one, under a key that is not known
+    written: tuple[Value, Value] | None = None  # an index that is not known, and the item put there
     lists_options = False  # a loop over it must not blur one option with another
 
     def __init__(

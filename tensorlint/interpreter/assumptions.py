@@ -80,11 +80,19 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
 
 
 def _is_transform(module: Instance, function: Function) -> bool:
-    """A module without weights, in a file on samples that also works in NumPy or Pillow."""
+    """A module without weights that has no `forward`, or stands with the code on samples."""
     source = function.scope.source
-    if not conventions.is_about_data(source.path) or weights.parameters(module):
+    is_called_plainly = function.node.name == "__call__"
+    is_with_data = conventions.is_in_data_folder(source.path)
+    if not (is_called_plainly or is_with_data or conventions.is_about_data(source.path)):
         return False
-    return not imported_packages(source).isdisjoint(conventions.HOST_LIBRARIES)
+    if weights.parameters(module):
+        return False
+    return (
+        is_called_plainly
+        or is_with_data
+        or not imported_packages(source).isdisjoint(conventions.HOST_LIBRARIES)
+    )
 
 
 def _uses_arrays(node: ir.FunctionDef) -> bool:
@@ -145,6 +153,9 @@ def _argument(
         return criterion
     if (option := command_line.parameter_default(function, parameter)) is not None:
         return option
+    if conventions.DEVICE.fits(name) and isinstance(parameter.default, ir.Name):
+        if isinstance(chosen := evaluate_in(vm, parameter.default, function.scope), Device):
+            return chosen  # `device=device` is the script's own
     if parameter.annotation is None:
         return unknown
     value = hints.refine(vm, unknown, parameter.annotation, function.scope)

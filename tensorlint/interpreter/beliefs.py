@@ -12,15 +12,24 @@ from typing import Any
 from tensorlint import conventions, ir
 from tensorlint.facts.devices import ANY_GPU, Device, some_gpu
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import JOIN, Site
 from tensorlint.facts.losses import is_loss_class_call, is_loss_function
 from tensorlint.facts.objects import Function
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
-from tensorlint.facts.values import Dict, OneOf, Presumed, Role, Seq, Unknown, Value, current
+from tensorlint.facts.values import (
+    NOTHING,
+    Dict,
+    OneOf,
+    Presumed,
+    Role,
+    Seq,
+    Unknown,
+    Value,
+    current,
+)
 from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
-from tensorlint.library.weights import is_left_on_host
 from tensorlint.mentions import (
     dotted_name,
     file_names,
@@ -46,8 +55,23 @@ def enter(vm: State, function: Function, variables: dict[str, Value]) -> None:
     for parameter in function.node.parameters:
         if Claim.ON_GPU in vm.claims.get(parameter, ()):
             vm.frame.is_given_host |= _is_on_host(variables[parameter.name])
+    if function.scope.source is vm.source and vm.frame.caller is not None:
+        _assume_ordinary(vm, function, variables)
     if function.scope.source is vm.source and is_loss_function(function):
         _assume_training(vm, function, variables)
+
+
+def _assume_ordinary(vm: State, function: Function, variables: dict[str, Value]) -> None:
+    """A caller that passes an unknown says no more of its layout than no caller does."""
+    if "view" not in function.node.mentions:
+        return
+    for parameter in function.node.parameters:
+        given = variables[parameter.name]
+        if type(given) is Unknown and given.presumed is NOTHING and not given.alternatives:
+            if given.origin is None or given.origin.op != JOIN:
+                site = Site(vm.source, parameter, None)
+                why = Evidence(Basis.ARGUMENT, f"`{parameter.name}` is contiguous", site)
+                vm.heap.replace(given, given.presuming(Presumed(layout=why)))
 
 
 def _read(vm: State, function: Function) -> None:
@@ -123,20 +147,13 @@ def believed(vm: State, value: Value, node: ir.Node) -> Value:
     elif vm.frame.is_given_host or vm.context.sample_call is not None or _serves_constructor(vm):
         pass  # samples and models are made on the CPU, however their helpers are written
     elif (on_gpu := evidence(Claim.ON_GPU)) and not _is_on_host(value):
-        if not _is_only_habit(vm, claims[Claim.ON_GPU].reason) and not _runs_on_host(vm):
+        if not _is_only_habit(vm, claims[Claim.ON_GPU].reason) and not vm.runs_on_host():
             device = Device(ANY_GPU, on_gpu)
     return _fill(vm, value, device, evidence(Claim.NEEDS_GRAD), evidence(Claim.TENSOR))
 
 
 def _serves_constructor(vm: State) -> bool:
     return any(each.name == "__init__" for each in vm.budget.active[:-1])
-
-
-def _runs_on_host(vm: State) -> bool:
-    """A model is written for any device, but this one is seen to be on the CPU."""
-    function = vm.frame.function
-    own = function.node.parameters[:1] if function and function.owner else ()
-    return any(is_left_on_host(vm.frame.scope.vars.get(each.name)) for each in own)
 
 
 def _is_only_habit(vm: State, reason: str) -> bool:

@@ -32,7 +32,8 @@ SCRIPT = Allowance(150_000, 30_000, 40, 8_000, 0, 300_000)
 DRIVER = Allowance(12_000, 4_000, 4, 1_000, 250, 40_000)
 LIBRARY = Allowance(1_200, 1_500, 1, 300, 100, 0)
 _MOST_NEWS = 24  # for one function
-_IMPORTED_NODES = 100  # that a file's library code spends on one imported function ...
+_LARGE_FILE = 3_000  # nodes, after which its library code ...
+_IMPORTED_NODES = 100  # ... spends no more than this on one imported function ...
 _IMPORTED_NEWS = 2  # ... apart from its first calls with news
 _TABLE_COST = 15  # in calls
 _LONG_RUN = 10_000  # nodes, after which a program no longer retraces its steps ...
@@ -101,11 +102,12 @@ class Budget:
         return None if account.repeated_nodes < allowed.repeated_nodes else Gap.REPEAT
 
     def is_worn(self, imported: ir.FunctionDef, *, is_news: bool) -> bool:
-        """Imported code answers for itself, so library code soon stops passing it unknowns."""
+        """Imported code answers for itself, so a large library file stops passing it unknowns."""
         account = self._accounts[imported]
-        if self.allowance is not LIBRARY or account.nodes <= _IMPORTED_NODES:
+        if self.allowance is not LIBRARY or self.steps < _LARGE_FILE:
             return False
-        return not is_news or len(account.met) >= _IMPORTED_NEWS
+        is_new = is_news and len(account.met) < _IMPORTED_NEWS
+        return account.nodes > _IMPORTED_NODES and not is_new
 
     def charge(self, function: ir.FunctionDef, facts: Hashable, started: int) -> None:
         account = self._accounts[function]

@@ -11,17 +11,22 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.predicates import START
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Dict, Seq, Unknown, Value, current
+from tensorlint.facts.values import Unknown, Value, current
 from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
 from tensorlint.interpreter.budget import DRIVER, LIBRARY
+from tensorlint.interpreter.changing import ChangingAttributes, is_empty
 from tensorlint.interpreter.interpreter import Interpreter
 from tensorlint.interpreter.objects import functions, instances
-from tensorlint.interpreter.programs import allowances_of, is_package_module, mentions
+from tensorlint.interpreter.programs import (
+    allowances_of,
+    is_only_trial,
+    is_package_module,
+    mentions,
+)
 from tensorlint.interpreter.state import State
 from tensorlint.library import classes, training, weights
-from tensorlint.library.numbers import truth
 from tensorlint.library.summaries import entry_summary, sketched_argument
 from tensorlint.project.resolver import Project
 
@@ -52,6 +57,8 @@ def run_script(vm: State) -> None:
 def run_file(vm: State) -> None:
     run_script(vm)
     _forget_rebound_globals(vm)
+    if is_only_trial(vm.source, vm.events):
+        _forget_trial(vm)
     done, script = set(vm.wrappers), vm.events.copy()
     while pending := [value for node, value in vm.defined.items() if node not in done]:
         done.update(value.node for value in pending)
@@ -63,6 +70,14 @@ def run_file(vm: State) -> None:
         if done.issuperset(vm.defined):
             turned_off.run_all(vm)
     turned_off.run_all(vm)
+
+
+def _forget_trial(vm: State) -> None:
+    """Like a test, it says nothing of real use, so the modules also run as if it were not there."""
+    for cls, built in list(vm.script_objects.items()):
+        if built.is_module and cls.members.source is vm.source:
+            vm.reached.difference_update(cls.node.body)
+            del vm.script_objects[cls]
 
 
 def _forget_rebound_globals(vm: State) -> None:
@@ -77,7 +92,7 @@ def _forget_rebound_globals(vm: State) -> None:
                     if cls.members.find(name) is not None:
                         vm.heap.store(cls, name, Unknown("set by a function", name=name))
     for name, held in variables.items():
-        if _is_empty(current(held)):
+        if is_empty(current(held)):
             variables[name] = Unknown("a container that functions fill", name=name)
 
 
@@ -85,10 +100,6 @@ def _classes_named(vm: State, function: Function) -> list[Class]:
     named = [vm.globals.vars.get(name) for name in function.node.mentions]
     named.append(function.owner if function.binding == "classmethod" else None)
     return [value for value in named if isinstance(value, Class)]
-
-
-def _is_empty(value: Value | None) -> bool:
-    return isinstance(value, Seq | Dict) and truth(value) is False
 
 
 def _callers_first(units: list[Function | Class]) -> list[Function | Class]:
@@ -141,7 +152,8 @@ def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:
         _run_methods(vm, cls, built, [m for m in methods if m.node.name not in passed_over], done)
         methods = [m for m in methods if m.node.name in passed_over and m.node not in done]
     if methods:
-        _run_methods(vm, cls, _generic_instance(vm, cls), methods, done)
+        first_event = len(vm.events)
+        _run_methods(vm, cls, _generic_instance(vm, cls), methods, done, first_event)
 
 
 def _run_methods(
@@ -150,12 +162,13 @@ def _run_methods(
     instance: Instance,
     methods: list[Function | Class],
     done: set[ir.FunctionDef],
+    first_event: int = 0,
 ) -> None:
-    writers = _writers(cls)
+    changing = ChangingAttributes(vm, instance, cls, first_event)
     for method in _callers_first(methods):
         is_built = instance.is_generic and method.node.name == "__init__"
         if isinstance(method, Function) and method.node not in done and not is_built:
-            _forget_changing_state(vm, instance, writers, method.node)
+            changing.prepare_for(method.node)
             mark = vm.heap.mark()
             sets_up = any(instance.get(name) is None for name in method.node.stored_attributes)
             _run_entry(vm, method, instance)
@@ -203,47 +216,18 @@ def _moves_itself(module: Instance) -> bool:
     return module.cls is not None and any(module.cls.member(name) for name in _OWN_MOVES)
 
 
-def _writers(cls: Class) -> dict[str, list[ir.FunctionDef]]:
-    """For each attribute, the methods of the class and its ancestors that assign it."""
-    writers: dict[str, list[ir.FunctionDef]] = {}
-    statements = (node for base in cls.mro if isinstance(base, Class) for node in base.node.body)
-    for node in statements:
-        for name in node.stored_attributes if isinstance(node, ir.FunctionDef) else ():
-            known = writers.setdefault(name, [])
-            if isinstance(node, ir.FunctionDef) and all(node.name != each.name for each in known):
-                known.append(node)
-    return writers
-
-
-def _forget_changing_state(
-    vm: State, instance: Instance, writers: dict[str, list[ir.FunctionDef]], method: ir.FunctionDef
-) -> None:
-    """Any of the other methods may have run before this one."""
-    for name in list(instance.slots):
-        value, changers = instance.get(name), writers.get(name, ())
-        # A tensor that only this method replaces is still the first one on its first call.
-        is_own = (
-            isinstance(value, Tensor)
-            and 0 not in value.shape
-            and all(other is method or other.name == "__init__" for other in changers)
-        )
-        is_kept = len(changers) < 2 or is_own or (isinstance(value, Instance) and value.is_module)
-        if not is_kept or (_is_empty(value) and name != weights.ITEMS):
-            vm.heap.store(instance, name, Unknown("an attribute that methods change", name=name))
-
-
 def _run_handed_out(vm: State, instance: Instance) -> None:
     """An imported class knows nothing of the model that it is given here, for others to use."""
     cls = instance.cls
     if cls is None or cls.members.source is vm.source or not any(weights.children(instance)):
         return
     built = (e.site for e in vm.events if type(e) is Constructed and e.instance is instance)
-    site, writers = next(built, None), _writers(cls)
+    site, changing = next(built, None), ChangingAttributes(vm, instance, cls, len(vm.events))
     for node in cls.node.body if site else ():
         if isinstance(node, ir.FunctionDef) and not node.name.startswith("_"):
             if isinstance(method := cls.member(node.name), Function) and node not in vm.reached:
                 mark = vm.heap.mark()
-                _forget_changing_state(vm, instance, writers, node)
+                changing.prepare_for(node)
                 for model in weights.children(instance):
                     weights.forget_host(vm, model)
                 _run_entry(vm, method, instance, site)

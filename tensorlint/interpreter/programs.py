@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tensorlint import ir
-from tensorlint.events import Called, Event, Gap, Skipped
+from tensorlint.events import Applied, Called, Event, Gap, Skipped
 from tensorlint.facts.objects import Class, Function
+from tensorlint.facts.tensor import Tensor
 from tensorlint.interpreter.budget import DRIVER, SCRIPT, Allowance
 from tensorlint.mentions import file_names, names_in
 
 # What torch and Python call the things that only a program does, and that code does to a model.
 _SETS_UP = frozenset({"DataLoader", "manual_seed", "parse_args"})
+_TRAINS = frozenset({"DataLoader", "parse_args", "optim", "backward"})
 _DRIVES = _SETS_UP | {"backward", "optim", "eval", "cuda", "load_state_dict"}
 
 
@@ -28,6 +30,15 @@ def is_package_module(source: ir.Source) -> bool:
     tests = (node.test for node in source.body if isinstance(node, ir.If))
     is_started = "__name__" in names_in(*tests) or source.path.endswith("__main__.py")
     return is_inside and not is_started and _SETS_UP.isdisjoint(file_names(source))
+
+
+def is_only_trial(source: ir.Source, script: list[Event]) -> bool:
+    """Under `if __name__ == "__main__":`, a file of modules tries one on made-up input."""
+    tests = (node.test for node in source.body if isinstance(node, ir.If))
+    if "__name__" not in names_in(*tests) or not _TRAINS.isdisjoint(file_names(source)):
+        return False
+    results = (event.result for event in script if isinstance(event, Applied))
+    return not any(isinstance(result, Tensor) and result.on_accelerator for result in results)
 
 
 def allowances_of(

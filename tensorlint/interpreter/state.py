@@ -97,6 +97,12 @@ class State(Machine):
     def admits_work(self) -> bool:
         return self.budget.admits_object()
 
+    def runs_on_host(self) -> bool:
+        function = self.frame.function
+        own = function.node.parameters[:1] if function and function.owner else ()
+        models = (self.context.module, *(self.variable(each.name) for each in own))
+        return any(map(weights.is_left_on_host, models))
+
     def variable(self, name: str) -> Value | None:
         return self.frame.scope.vars.get(name)
 

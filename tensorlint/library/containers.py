@@ -78,7 +78,9 @@ def sequence_item(sequence: Seq, index: Value) -> Value:
     at = _position(sequence, index)
     if at is not None and sequence.items is not None:
         return current(sequence.items[at])
-    item = any_item(sequence)
+    if sequence.written is not None and sequence.written[0] is index:
+        return current(sequence.written[1])
+    item = _one_of(any_item(sequence), sequence.items or ())
     # A tensor keeps its identity, so that a write through the item reaches the list; but with an
     # unknown rank, its sizes would then be taken for those of every other item.
     # Nor is `levels[i - 1]` the size of `levels[i]`.
@@ -86,6 +88,14 @@ def sequence_item(sequence: Seq, index: Value) -> Value:
     is_offset = is_offset or (isinstance(index, Const) and index.value not in (0, -1))
     is_kept = isinstance(item, Tensor) and item.rank is not None and not is_offset
     return item if is_kept else another(item)
+
+
+def _one_of(joined: Value, options: Iterable[Value]) -> Value:
+    if isinstance(joined, Seq) and joined.cell is None:
+        lists = tuple(each for each in map(current, options) if isinstance(each, Seq))
+        if len(lists) > 1 and joined not in lists:
+            joined.stands_for = lists
+    return joined
 
 
 def with_item(sequence: Seq, index: Value, value: Value) -> Seq:
@@ -96,7 +106,9 @@ def with_item(sequence: Seq, index: Value, value: Value) -> Seq:
         return Seq(sequence.type, tuple(items))
     if isinstance(index, SliceValue):
         return Seq(sequence.type, None)
-    return Seq(sequence.type, None, join(any_item(sequence), value), sequence.length)
+    changed = Seq(sequence.type, None, join(any_item(sequence), value), sequence.length)
+    changed.written = index, value
+    return changed
 
 
 def shape_item(shape: ShapeValue, index: Value) -> Value:
@@ -150,7 +162,7 @@ def dict_item(mapping: Dict, index: Value) -> Value:
     ):
         return mapping.factory
     if key is None:
-        return _chosen_item(mapping, index) or any_value(mapping)
+        return _chosen_item(mapping, index) or _one_of(any_value(mapping), mapping.entries.values())
     if isinstance(mapping.rest, Unknown):
         return mapping.rest.alike(str(key))
     return Unknown(_ABSENT, name=str(key)) if mapping.rest is None else current(mapping.rest)
@@ -214,6 +226,9 @@ def _argument(arguments: Arguments, index: int) -> Value:
 
 def extend(vm: Machine, before: Seq, more: Seq, site: Site) -> Value:
     after = vm.heap.replace(before, concatenated(before, more))
+    for member in map(current, before.stands_for):
+        if isinstance(member, Seq):
+            vm.heap.replace(member, Seq(member.type, None, element_of(concatenated(member, more))))
     added = element_of(more)
     if added is not None and (added.origin is not None or traced_values([added])):
         vm.events.append(Accumulated(site, vm.context, added, before, after))
@@ -260,7 +275,7 @@ def _pop(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _disorder(vm: Machine, arguments: Arguments, site: Site) -> Value:
     before = _sequence(arguments)
     vm.heap.replace(before, Seq(before.type, None, element_of(before)))
-    return any_item(before)
+    return another(any_item(before))
 
 
 @methods("builtins.list", "clear")
@@ -391,6 +406,10 @@ def string_method(receiver: Value, name: str, arguments: Arguments) -> Value:
             return Const(getattr(str, name)(*literals), evidence_among(given))
     if name == "format" and isinstance(receiver, Const) and str(receiver.value).startswith("cuda:"):
         return Const("cuda", receiver.assumed)
+    if name == "format" and len(given) == 2 and literals and literals[0].count("{") == 1:
+        if isinstance(receiver, Const) and (key := key_of(given[1])) is not None:
+            if "{}" in literals[0] and not receiver.assumed:  # `"layer{}".format(index)`
+                return Const(literals[0].replace("{}", str(key)))
     if name in ("split", "rsplit", "splitlines", "partition", "rpartition"):
         return texts.of_method(Seq("list", None, Scalar("str")), receiver, name, arguments)
     if name in ("find", "rfind", "index", "count"):

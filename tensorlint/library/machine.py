@@ -71,6 +71,9 @@ class Machine(Protocol):
     def note_work(self) -> None:
         """A tensor or a layer was made, so the code being followed is worth following."""
 
+    def runs_on_host(self) -> bool:
+        """A model is written for any device, but the one that is running is seen on the CPU."""
+
     def admits_work(self) -> bool:
         """Counts one step of a model that calls itself."""
 

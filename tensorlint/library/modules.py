@@ -263,12 +263,25 @@ def _register(vm: Machine, arguments: Arguments, site: Site) -> Value:
 
 @methods(MODULE, "state_dict")
 def _state_dict(vm: Machine, arguments: Arguments, site: Site) -> Value:
-    return Dict(
-        {}, Tensor(Kind.TORCH, None, weights.any_parameter(receiver(arguments)).device, False)
-    )
+    own = weights.any_parameter(receiver(arguments))
+    entry = Tensor(Kind.TORCH, None, own.device, False)
+    if truth(arguments.keywords.get("keep_vars", FALSE)) is False:
+        entry.origin = Origin("detach", f"{MODULE}.state_dict", site, (own,), {}, Cut.DETACH)
+    else:
+        entry.grad = None
+    return Dict({}, entry)
 
 
-@methods(MODULE, "zero_grad", "load_state_dict", "share_memory", "reset_parameters", "compile")
+@methods(MODULE, "load_state_dict")
+def _load_state_dict(vm: Machine, arguments: Arguments, site: Site) -> Value:
+    if truth(arguments.keywords.get("assign", FALSE)) is not False:  # it keeps the given tensors
+        weights.move(
+            vm, receiver(arguments), site, f"{MODULE}.load_state_dict", device=None, dtype=None
+        )
+    return _keeps_facts(vm, arguments, site)
+
+
+@methods(MODULE, "zero_grad", "share_memory", "reset_parameters", "compile")
 def _keeps_facts(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return Unknown("the result of a module's method", Role.FOREIGN)
 
@@ -379,6 +392,7 @@ def _unseen_output(
             result.device = head.device
         is_given = isinstance(head, Unknown) and head.role is Role.ARGUMENT
         is_unplaced = result.device is None and not ((data := as_tensor(head)) and data.device)
+        is_unplaced = is_unplaced and not vm.runs_on_host()
         if is_unplaced and (is_given or _uses_gpus(site)):
             result.device = some_gpu(Basis.MODULE, "this model runs on a GPU", site)
     needs = {source.grad if isinstance(source, Tensor) else None for source in sources}

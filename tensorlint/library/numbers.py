@@ -107,12 +107,22 @@ def _inexact_arithmetic(op: str, left: Value, right: Value) -> Value:
         size = _ARITHMETIC[op](a, b)
     if None not in types:
         if "float" in types or op == "/":
-            return Scalar("float")
+            return _float_within(op, left, right)
         return Scalar("int") if size is None else integer(size)
     roles = {value.role for value in (left, right) if isinstance(value, Unknown)}
     role = Role.FOREIGN if Role.FOREIGN in roles else roles.pop() if len(roles) == 1 else Role.NONE
     result = Unknown("arithmetic on an unknown value", role)
     result.if_integer = size
+    return result
+
+
+def _float_within(op: str, left: Value, right: Value) -> Scalar:
+    """`0.25 + random()` keeps the limits of the number that is drawn."""
+    result = Scalar("float")
+    for drawn, fixed in ((left, right), (right, left)) if op in ("+", "*") else ():
+        if isinstance(drawn, Scalar) and drawn.limits and isinstance(fixed, Const):
+            ends = [_ARITHMETIC[op](end, fixed.value) for end in drawn.limits]
+            result.limits = None if fixed.assumed else (min(ends), max(ends))
     return result
 
 

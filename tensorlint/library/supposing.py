@@ -37,6 +37,8 @@ def suppose(vm: Machine, event: Applied, run: Callable[[Operands], Applied | Fai
             return Seq(value.type, tuple(map(filled, value.items)))
         return usual.get(value, value)
 
+    if any(each.on_accelerator for each in usual.values()) and vm.runs_on_host():
+        return
     if usual and isinstance(outcome := run({k: filled(v) for k, v in event.args.items()}), Failed):
         vm.events.append(Supposed(event.site, context, outcome, event))
 
@@ -80,6 +82,8 @@ def _tensors(event: Applied, inputs: tuple[Value, ...]) -> list[tuple[Value, Ten
 def _gpu_in_use(event: Applied) -> Device | None:
     function, module, site = event.context.function, event.context.module, event.site
     if function is None or function.node.name == "__init__":
+        return None
+    if module is not None and conventions.is_in_data_folder(site.source.path):
         return None
     entry = event.context.entry
     if module is not None and "forward" in (function.node.name, entry and entry.node.name):

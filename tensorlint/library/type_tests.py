@@ -121,6 +121,8 @@ def _is_instance(value: Value, type: Value) -> bool | None:
         dtype, device = TENSOR_TYPES[type.name]
         if value.is_torch and not value.assumed & Assumed.DTYPE and not value.device.assumed:
             return value.dtype is dtype and value.device.type == device.type
+    if isinstance(value, Seq) and isinstance(value.element, Tensor) and type.name in _KINDS:
+        return False if value.type == "list" else None
     names = _type_names(value)
     if names is None or type.name not in _DISJOINT:
         return None

@@ -190,6 +190,8 @@ def sweep(vm: Machine, module: Instance, facets: Facets, *, buffers: bool = True
                     if isinstance(held := member.get(name), OneOf):
                         moved = OneOf((*held.options[:-1], moved))
                     vm.heap.store(member, name, moved)
+                elif buffers and value.is_in_doubt and value.device and "device" in facets(value):
+                    vm.heap.store(member, name, value.but(device=None))  # it may be a module
 
 
 def move(vm: Machine, module: Instance, site: Site, name: str, **target: Any) -> None:

@@ -918,6 +918,98 @@ CASES = {
         def act_on_array(model):
             return model.cuda()(np.ones(3, dtype=np.float32))
     """,
+    "an item is what was last put under the same index": """
+        def loaded(count):
+            frames = [np.zeros((4, 4, 3)) for _ in range(count)]
+            for i in range(count):
+                frames[i] = frames[i][:, :, ::-1]
+                frames[i] = frames[i] / 255.0
+                kept = torch.from_numpy(frames[i])
+                frames[i] = frames[i][::-1]
+                kept = torch.from_numpy(frames[i])  # expect: TNS102
+    """,
+    "popped items have their own sizes": """
+        def decode(x, blocks):
+            skips = [F.avg_pool2d(x.view(1, 3, x.size(2), x.size(3)), 2) for _ in blocks]
+            return torch.cat([F.interpolate(skips.pop(), scale_factor=2), skips.pop()], 1)
+    """,
+    "formatting a tensor gives text": """
+        loss = torch.rand(3).sum()
+        print(("%.4f," % loss)[:-1])
+        print(loss[:-1])  # expect: TNS501
+    """,
+    "an extension resizes an empty output": """
+        import correlation_cuda
+        def correlate(x):
+            filled, left = torch.empty(0), torch.empty(0)
+            correlation_cuda.forward(x, filled)
+            conv, rest = nn.Conv2d(5, 1, 1), torch.ones(1, 2, 4, 4)
+            fits = conv(torch.cat([filled, rest], 1))
+            return fits, conv(torch.cat([left, rest], 1))  # expect: TNS501
+    """,
+    "assigned weights bring their own dtype": """
+        kept, assigned, x = nn.Linear(4, 4), nn.Linear(4, 4), torch.ones(4).bfloat16()
+        kept.load_state_dict(state)
+        assigned.load_state_dict(state, assign=True)
+        assigned(x)
+        kept(x)  # expect: TNS303
+    """,
+    "a type's name says where a tensor goes": """
+        table = torch.ones(3)
+        torch.ones(3, device="cuda").type(table.type()) * table
+        torch.ones(3, device="cuda").type(table.dtype) * table  # expect: TNS205
+    """,
+    "a default device is the script's own": """
+        device = torch.device("cpu")
+        net = nn.Linear(4, 4).to(device)
+        def score(x, device=device):
+            return net(x.to(device))
+        def other(x, device):
+            return net(x.to(device))  # expect: TNS205
+    """,
+    "a count of GPUs chooses one": """
+        def run(args):
+            net, x = nn.Linear(4, 4), torch.ones(4)
+            if args.cuda > 0:
+                net.cuda()
+            net(x.cuda() if args.cuda > 0 else x)
+            net(x)  # expect: TNS205
+    """,
+    "the loss need not be the first result": """
+        class NamedLoss(nn.Module):
+            def forward(self, logits, target):
+                loss = F.cross_entropy(logits, target)
+                return logits.argmax(1), loss
+    """,
+    "a number beside a module's input may go to NumPy": """
+        class Kernel(nn.Module):
+            def forward(self, x, freedom):
+                return x * np.sqrt(freedom * np.pi)
+        class Root(nn.Module):
+            def forward(self, x, freedom):
+                return np.sqrt(x * freedom)  # expect: TNS202
+    """,
+    "a model that is left behind is reported once": """
+        class Two(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.a, self.b = nn.Linear(4, 4), nn.Linear(4, 4)
+            def forward(self, x):
+                y = self.a(x)  # expect: TNS205
+                return y, self.b(x)
+        Two()(torch.ones(4).cuda())
+    """,
+    "a decorator out of sight may convert the result": """
+        from tools import as_arrays, timer
+        @as_arrays
+        def value(x):
+            return x.cuda()
+        @timer
+        def timed(x):
+            return x.cuda()
+        np.mean(value(torch.ones(2)))
+        np.mean(timed(torch.ones(2)))  # expect: TNS202
+    """,
 }
 
 
@@ -974,3 +1066,18 @@ def test_a_transform_that_follows_a_device_may_be_on_a_gpu(tmp_path):
     code = "def padded(x):\n    y = torch.ones(2, device=x.device)\n    return y.numpy()\n"
     found = findings_of(IMPORTS + code, path=str(tmp_path / "transforms.py"))
     assert [finding.code for finding in found] == ["TNS202"]
+
+
+@pytest.mark.parametrize(("name", "codes"), [("test_pads", []), ("padded", ["TNS205"])])
+def test_a_test_that_wants_a_gpu_chooses_one(tmp_path, name, codes):
+    code = f"def {name}(x):\n    y = torch.ones(2, device=x.device)\n    y + torch.ones(2)\n"
+    found = findings_of(IMPORTS + code, path=str(tmp_path / "test_padding.py"))
+    assert [finding.code for finding in found] == codes
+
+
+@pytest.mark.parametrize(("folder", "codes"), [("datasets", []), ("models", ["TNS205"])])
+def test_a_module_without_weights_in_a_data_folder_runs_on_the_cpu(tmp_path, folder, codes):
+    code = "class Pad(nn.Module):\n    def forward(self, x):\n"
+    code += "        return torch.cat([x, torch.zeros(2, 3)])\n"
+    found = findings_of(IMPORTS + code, path=str(tmp_path / folder / "utils" / "helpers.py"))
+    assert [finding.code for finding in found] == codes

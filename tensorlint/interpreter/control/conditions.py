@@ -52,10 +52,17 @@ def gpu_assumption(test: Value) -> Evidence | None:
 def evaluate_test(vm: State, node: ir.Expr) -> Value:
     """An option such as `args.cuda` or `config["cuda"]` is one more choice of a GPU."""
     test = vm.evaluate(node)
-    if type(test) in (Unknown, Scalar) and not test.alternatives and (name := name_or_key(node)):
+    if type(test) in (Unknown, Scalar, Test) and not test.alternatives and (name := _flag(node)):
         if (wanted := conventions.WANTS_GPU.fits(name)) or conventions.WANTS_CPU.fits(name):
             return Const(wanted, GPU_CHOSEN.at(vm.site(node)))
     return test
+
+
+def _flag(node: ir.Expr) -> str:
+    """The name in `args.cuda`, `args.cuda > 0` or `args.cuda == 1`."""
+    if isinstance(node, ir.Compare) and isinstance(bound := node.comparators[0], ir.Constant):
+        return name_or_key(node.left) if (*node.ops, bound.value) in ((">", 0), ("==", 1)) else ""
+    return name_or_key(node)
 
 
 def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:

@@ -12,7 +12,7 @@ from tensorlint.interpreter.imports import LazyScope
 from tensorlint.interpreter.objects.functions import evaluate_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.switches import UNKNOWN_SWITCH
-from tensorlint.mentions import imported_packages, last_name
+from tensorlint.mentions import imported_packages, last_name, names_in
 from tensorlint.project.bindings import is_accessor
 
 _BINDINGS = {
@@ -68,7 +68,7 @@ def _wrapped(vm: State, function: Function) -> Value:
 
 
 def _decorate(vm: State, function: Function, decorator: ir.Expr) -> None:
-    """Any other decorator is taken to leave the function's behaviour alone."""
+    """Any other decorator is taken to call the function as it is."""
     named = decorator.func if isinstance(decorator, ir.Call) else decorator
     name = last_name(named)
     if name in _BINDINGS:
@@ -87,6 +87,10 @@ def _decorate(vm: State, function: Function, decorator: ir.Expr) -> None:
         function.switches += (switch if isinstance(switch, ModeSwitch) else UNKNOWN_SWITCH,)
     elif conventions.SWITCHES_MODES.fits(name) or _wraps_a_switch(function.scope, name):
         function.switches += (_PERHAPS,)
+    elif not conventions.KEEPS_RESULT.fits_any(names_in(named)):
+        function.is_wrapped = not isinstance(
+            function.scope.source is vm.source and vm.globals.vars.get(name), Function
+        )
 
 
 def _wraps_a_switch(scope: Scope, name: str) -> bool:

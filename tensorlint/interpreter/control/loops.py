@@ -52,7 +52,7 @@ def _picks_by(counter: str, loop: ir.Node) -> bool:
             used = node.index
             while isinstance(used, ir.BinOp | ir.Display | ir.Slice) and ir.children(used):
                 used = ir.children(used)[0]
-        elif isinstance(node, ir.Compare) and node.ops == ("==",):
+        elif isinstance(node, ir.Compare) and node.ops in (("==",), ("!=",)):
             used = node.left
         elif isinstance(node, ir.Call) and last_name(node.func) == "getattr" and node.args:
             if last_name(node.args[0]) == "self":

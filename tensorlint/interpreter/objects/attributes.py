@@ -6,7 +6,7 @@ from tensorlint import conventions, ir
 from tensorlint.events import Missed
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
-from tensorlint.facts.evidence import Basis
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.join import join_all
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Site
 from tensorlint.facts.objects import (
@@ -21,7 +21,7 @@ from tensorlint.facts.objects import (
 )
 from tensorlint.facts.options import absent_of, as_option
 from tensorlint.facts.predicates import opaque
-from tensorlint.facts.tensor import Kind, Tensor, latent_tensor, presumed_of
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor, presumed_of
 from tensorlint.facts.values import (
     FORGOTTEN,
     NONE,
@@ -47,7 +47,7 @@ from tensorlint.library.frameworks import transformers
 from tensorlint.library.frameworks.tokenizers import is_batch
 from tensorlint.library.machine import Machine, Native
 from tensorlint.library.rows import run_row
-from tensorlint.mentions import dotted_name, targets_in
+from tensorlint.mentions import dotted_name, mentions_torch, targets_in
 from tensorlint.ops import tables
 
 _IS_TRAINING = opaque()  # of all the modules whose mode is not set in sight
@@ -65,6 +65,13 @@ def read(vm: State, value: Value, name: str, site: Site) -> Value:
             return folder
         if name == "type" and (device := device_of(value)) is not None:
             return tensor_state.device_attribute(device, name)
+        if name == "data" and _is_weight(value, site):
+            why = Evidence(Basis.NAME, f"`{value.name}` is a weight, and needs grad", site)
+            latent = latent_tensor(value)
+            weight = latent.but(
+                kind=Kind.TORCH, grad=True, assumed=latent.assumed | why.of(Assumed.GRAD)
+            )
+            return _tensor_attribute(vm, weight, name, site)
         if name not in _ARRAY_ATTRIBUTES or value.role is Role.FOREIGN:
             if name in ("device", "dtype") and _may_be_tensor(value):
                 return tensor_state.read_facet(vm, latent_tensor(value), name, site) or value
@@ -125,6 +132,15 @@ def write(vm: State, holder: Value, name: str, value: Value, site: Site) -> None
             tensor_state.write_facet(vm, reveal_tensor(vm, holder), name, value, site)
         else:
             forget_part(vm, holder, name, is_attribute=True)
+
+
+def _is_weight(value: Unknown, site: Site) -> bool:
+    """`layer.weight`, or `model.table`."""
+    owner, _, name = dotted_name(getattr(site.node, "value", None)).rpartition(".")
+    is_named = conventions.WEIGHT.fits(name) or conventions.MODEL.fits(owner.rpartition(".")[2])
+    return (
+        bool(owner) and is_named and value.role is not Role.FOREIGN and mentions_torch(site.source)
+    )
 
 
 def present(value: OneOf) -> list[Value]:

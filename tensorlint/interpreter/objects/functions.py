@@ -22,7 +22,7 @@ from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
 from tensorlint.library.containers import other_keywords
-from tensorlint.library.rows import contents, traced_values
+from tensorlint.library.rows import contents, traced_values, unknown_result
 from tensorlint.library.summaries import sketched
 
 _NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
@@ -73,6 +73,8 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
         budget.note_table(node, started)
     if (declared := vm.stubs.of_call(vm, function, arguments, site)) is not None:
         result = sketched(result, declared.result, site)
+    elif function.is_wrapped and function.owner is None and (inner := traced_values([result])):
+        return unknown_result("a decorator may convert it", list(inner), site)
     remember_shape(vm, function, arguments, result)
     return result
 

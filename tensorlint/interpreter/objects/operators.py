@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tensorlint.facts.arguments import Arguments
+from tensorlint.facts.join import scalar_type
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Kind, Tensor
@@ -38,7 +39,7 @@ def binary(vm: State, op: str, left: Value, right: Value, site: Site) -> Value:
         left, right = newest(left), newest(right)
     if op == "*" and isinstance(left, Seq) and isinstance(right, Tensor) and not right.shape:
         right = Scalar("int")  # a count of repeats
-    if isinstance(left, Tensor) or isinstance(right, Tensor):
+    if (isinstance(left, Tensor) or isinstance(right, Tensor)) and scalar_type(left) != "str":
         return _on_tensors(vm, _BINARY[op], (left, right), site)
     if isinstance(left, Instance):
         return vm.call_method(left, f"__{_BINARY[op]}__", Arguments((right,)), site)

@@ -6,6 +6,7 @@ import sys
 
 from tensorlint import conventions
 from tensorlint.events import Called
+from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.lineage import UNKNOWN_MODEL, Cut, Origin, Site
@@ -154,9 +155,11 @@ def _keeping(vm: State, result: Unknown, arguments: Arguments, site: Site) -> Va
 
 
 def _without_grad(vm: State, result: Unknown) -> Tensor | None:
-    """In a loss, `self.features(output)` under `no_grad` ends the graph, whatever it computes."""
+    """In a loss or a training step, `self.features(output)` under `no_grad` ends the graph."""
     entry, made = vm.context.entry, result.origin
-    if made is None or entry is None or not is_loss_class_call(entry):
+    if made is None or entry is None:
+        return None
+    if not is_loss_class_call(entry) and not conventions.TRAINING_STEP.fits(entry.node.name):
         return None
     if not any(isinstance(value, Tensor) for value in made.inputs):
         return None
@@ -202,7 +205,9 @@ def forget_host(vm: State, batch: Value) -> None:
 
 def erase(vm: State, value: Value, *, modules: bool = True) -> None:
     """Forget what unknown code could have changed in something that it was given."""
-    if isinstance(value, Unknown | Tensor):
+    if isinstance(value, Tensor) and value.shape == (0,):  # for an extension to resize and fill
+        vm.heap.replace(value, value.but(shape=shapes.unknown(), strides=None))
+    elif isinstance(value, Unknown | Tensor):
         forget_host(vm, value)
     elif isinstance(value, Instance):
         if value.is_module and modules:

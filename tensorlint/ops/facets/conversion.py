@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from tensorlint import conventions
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT64, DType
-from tensorlint.facts.evidence import Basis
+from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
-from tensorlint.facts.values import Seq, ShapeValue, Value, current, integer
+from tensorlint.facts.values import Seq, ShapeValue, Unknown, Value, current, integer
 from tensorlint.ops.facets import bounds, dtypes
 from tensorlint.ops.facets import shapes as shaping
 
@@ -38,6 +39,9 @@ def describe(
         )
     if scalar_type(value) in ("bool", "int", "float"):
         return Tensor(Kind.MAYBE, dtypes.of_number(value, modes), shape=(), bounds=bounds.of(value))
+    if depth and isinstance(value, Unknown) and conventions.ONE_NUMBER.fits(value.name):
+        why = Evidence(Basis.NAME, f"`{value.name}` is one number")
+        return Tensor(Kind.MAYBE, shape=(), assumed=why.of(Assumed.SHAPE))
     if isinstance(value, ShapeValue):
         known = shapes.ranked(value.shape)
         items = None if known is None else tuple(map(integer, known))

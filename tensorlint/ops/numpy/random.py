@@ -41,7 +41,13 @@ def _drawn(call: Call, dtype: DType | None, parameters: str, limits: Bounds | No
         return fresh(dtype, shape, limits)
     if shape or dtype is None:
         return unknown(call)
-    return Scalar("float" if dtype.is_float else "int")
+    return _drawn_number(limits) if dtype.is_float else Scalar("int")
+
+
+def _drawn_number(limits: Bounds | None) -> Scalar:
+    number = Scalar("float")
+    number.limits = limits and (limits.low, limits.high)
+    return number
 
 
 def _distribution(dtype: DType, parameters: str, limits: Bounds | None = None) -> Rule:
@@ -52,7 +58,7 @@ def _by_axes(limits: Bounds | None) -> Rule:
     def rule(call: Call) -> Value:
         axes = call.args["size"]
         if isinstance(axes, Seq) and axes.items == ():
-            return Scalar("float")
+            return _drawn_number(limits)
         return fresh(FLOAT64, given_shape(axes), limits)
 
     return rule

@@ -143,6 +143,8 @@ def _type(tensor: Tensor, call: Call) -> Value:
     value = given(call, "dtype")
     if value is None:
         return Scalar("str")
+    if isinstance(value, Scalar) and value.type == "str":  # another tensor's `type()`
+        return converted(tensor, _or_unknown(None), _or_unknown(None))
     name = value.name if isinstance(value, External) else call.text("dtype")
     if name in TENSOR_TYPES:
         return converted(tensor, *TENSOR_TYPES[name])

@@ -30,6 +30,7 @@ from tensorlint.ops.tensor._rows import both, derived, function, method
 from tensorlint.ops.tensor.casts import TENSOR_TYPES, converted, given
 
 _TORCH_KINDS = (Kind.TORCH, Kind.MAYBE)
+_PLAIN_DATA = usually(Assumed.LAYOUT, "the data is contiguous")
 _SCALAR_TYPES: dict[str, ScalarType] = {"bool": "bool", "integer": "int", "float": "float"}
 
 
@@ -44,7 +45,7 @@ def _from_numpy(call: Call) -> Tensor:
     array = call.args["input"]
     if isinstance(array, Tensor) and array.kind is Kind.NUMPY:
         return _wrapped(array)
-    return Tensor(Kind.TORCH, device=CPU)
+    return Tensor(Kind.TORCH, device=CPU, strides=CONTIGUOUS, assumed=_PLAIN_DATA)
 
 
 def _may_be_tensor(data: Unknown) -> bool:
@@ -67,6 +68,8 @@ def _from_data(
         made.strides, made.device = CONTIGUOUS, call.modes.default_device
     elif copy and isinstance(data, Unknown) and not _may_be_tensor(data):
         made.device = call.modes.default_device  # copying a tensor this way draws a warning
+    if isinstance(data, Unknown) and not _may_be_tensor(data):
+        made.strides, made.assumed = CONTIGUOUS, made.assumed | _PLAIN_DATA
     if isinstance(data, Seq) and any(
         item.kind in _TORCH_KINDS and item.shape for item in conversion.tensors_in(data)
     ):

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 from tensorlint.events import Applied, Event, Failed, OnPath, Supposed, encloses
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import defied_by, key_of
 from tensorlint.mentions import last_name, targets_in
@@ -17,6 +18,8 @@ from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Check, Rule
 from tensorlint.rules._queries.failures import tests_around
 from tensorlint.rules._queries.paths import is_feasible, is_for_old_torch, path_evidence
+
+_NO_CHOICE = frozenset({Basis.AUTHOR, Basis.MODULE, Basis.ARGUMENT, Basis.LOSS, Basis.UNSEEN_CODE})
 
 
 class Claim(NamedTuple):
@@ -49,13 +52,26 @@ def _with_layer_evidence(report: Report, event: Event) -> Report:
 
 def _is_reportable(event: Event) -> bool:
     event = event.event if isinstance(event, Supposed) else event
-    if event.context.on_host and isinstance(event, Failed):
-        if any(operand.device_evidence for operand in event.failure.operands):
-            return False
+    if isinstance(event, Failed) and _guesses_gpu_wrongly(event):
+        return False
     if isinstance(event, Failed) and is_for_old_torch(tests_around(event)):
         return False
     is_doubtful = event.context.is_provisional and not _is_first_change(event)
     return not event.context.expects_errors and not is_doubtful
+
+
+def _guesses_gpu_wrongly(event: Failed) -> bool:
+    """Some code is for the CPU alone, and a test that wants a GPU chooses one."""
+    guesses = {why.basis for operand in event.failure.operands for why in operand.device_evidence}
+    if not guesses or event.context.on_host:
+        return bool(guesses)
+    entry = event.context.entry
+    if entry is None or event.failure.fault not in (Fault.DEVICE, Fault.NUMPY):
+        return False
+    is_test = entry.node.name.startswith("test") and conventions.is_test_file(
+        entry.scope.source.path
+    )
+    return is_test and guesses <= _NO_CHOICE
 
 
 def _is_first_change(event: Event) -> bool:

@@ -34,7 +34,7 @@ class Mistake(NamedTuple):
     """A root cause: the step that left one facet of a value wrong."""
 
     facet: Literal["device", "dtype", "shape", "grad"]
-    origin: Origin | None
+    origin: Origin | Site | None  # a site is where a whole model was built
 
 
 class Report(NamedTuple):

@@ -39,7 +39,7 @@ from tensorlint.facts.losses import LOSS_KEYS, is_loss_class_call, is_loss_op, r
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import NONE, Dict, Scalar, Unknown, Value
-from tensorlint.mentions import dotted_name
+from tensorlint.mentions import dotted_name, file_names, last_name, names_in
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -63,11 +63,14 @@ _WHY = {
 }
 _DISCRETE = (Cut.INDICES, Cut.INTEGER_CAST, Cut.COMPARISON)
 _SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
+_SELECTS = frozenset({"where", "getitem", "gather", "scatter"})  # by an index or a mask
 _REDUCTIONS = frozenset({"mean", "sum", "norm"})
 
 
 @RULE.on(Backward)
 def check(event: Backward, review: Review) -> Iterator[Report]:
+    if event.by_framework and "automatic_optimization" in file_names(review.source):
+        return  # with manual optimization, what a step returns is only logged
     step = Step(event.site, "the loss is backpropagated here")
     for term, cut, source in _cut_terms(event.loss, review):
         yield _report(cut, source, is_whole=term is event.loss, steps=[step])
@@ -80,7 +83,7 @@ def check_returned(event: Returned, review: Review) -> Iterator[Report]:
     if entry is None or not returns_a_loss(entry) or entry in review.memo(_trains):
         return
     why = Evidence(Basis.LOSS, f"what `{entry.node.name}` returns is backpropagated", event.site)
-    loss, *others = _results(event.value)
+    loss, *others = _results(event.value, entry)
     for term, cut, source in _cut_terms(loss, review):
         # `return loss.item()` is for a report, unless other terms train or a loss module says so.
         is_meant = (
@@ -159,11 +162,17 @@ def _trains(review: Review) -> set[Function | None]:
     return {event.context.entry for event in review.of(Backward)}
 
 
-def _results(value: Value) -> list[Value]:
-    """The loss comes first."""
+def _results(value: Value, function: Function) -> list[Value]:
+    """The loss comes first. Among several results, it is the first that is named as one."""
     if isinstance(value, Dict):
         return [value.entries.get("loss", NONE)]
-    return values_in(value) or [NONE]
+    results = values_in(value) or [NONE]
+    returns = (node.value for node in ir.walk(function.node) if isinstance(node, ir.Return))
+    for written in (node.items for node in returns if isinstance(node, ir.Display)):
+        named = [conventions.LOSS.fits_any(names_in(item)) for item in written]
+        if len(written) == len(results) and True in named:
+            return [results.pop(named.index(True)), *results]
+    return results
 
 
 def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Tensor]]:
@@ -254,7 +263,7 @@ def _is_trainable(term: Value, review: Review) -> bool:
         return False
     for value in ancestors(term, lambda origin: origin.cut is None):
         origin = value.origin
-        if not _may_train(value):
+        if not _may_train(value) or _is_labelled_data(origin):
             continue
         if origin is None or not isinstance(value, Tensor) or origin.op == OPAQUE:
             return True
@@ -262,6 +271,10 @@ def _is_trainable(term: Value, review: Review) -> bool:
         if is_root and not _is_rebuilt(value, review):
             return True
     return False
+
+
+def _is_labelled_data(made: Origin | None) -> bool:
+    return made is not None and made.op == PARAMETER and conventions.LABELLED.fits(made.name)
 
 
 def _is_rebuilt(leaf: Tensor, review: Review) -> bool:
@@ -306,6 +319,12 @@ def _has_left_torch(value: Value) -> bool:
     )
 
 
+def _rebuilds_losses(origin: Origin) -> bool:
+    """`torch.tensor(losses)`."""
+    given = getattr(origin.site.node, "args", ())[:1] if origin.cut is Cut.REBUILT else ()
+    return conventions.HOLDS_LOSSES.fits_any(map(last_name, given))
+
+
 def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:
     """The nearest step behind the term that dropped a gradient, and the tensor that had it."""
     pending, seen = [term], set()
@@ -321,10 +340,10 @@ def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor]
             if origin.op == "leaf"
             else origin.inputs
         )
-        if origin.op == "where":
-            inputs = tuple(origin.arguments.values())
+        if origin.op in _SELECTS:
+            inputs = tuple(part for each in origin.arguments.values() for part in values_in(each))
         for source in inputs:
-            is_differentiated = origin.cut is Cut.FIRST_ORDER  # so it has a graph
+            is_differentiated = origin.cut is Cut.FIRST_ORDER or _rebuilds_losses(origin)
             if is_differentiated and isinstance(source, Unknown):
                 source = latent_tensor(source)
             if isinstance(source, Tensor) and (

@@ -37,7 +37,7 @@ from typing import NamedTuple
 from tensorlint import conventions, ir
 from tensorlint.events import Applied, Backward, Called, Returned, encloses
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import OPAQUE, Origin, Site
+from tensorlint.facts.lineage import OPAQUE, PARAMETER, Origin, Site
 from tensorlint.facts.op_traits import RESULT
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import Value
@@ -54,6 +54,7 @@ from tensorlint.rules._queries.graphs import (
     may_hold_items,
     memory_of,
 )
+from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.trails import spelling, subject
 from tensorlint.rules._queries.training import MODULE_CALL, STEPS, stepped, weights_of
 
@@ -61,6 +62,7 @@ RULE = Rule("TNS405", "inplace-on-saved", guard=True, fixable=True)
 
 _TRAINED = Evidence(Basis.MODULE, "the result is used for training")
 _KEEPS_GRAPH = Evidence(Basis.UNSEEN_CODE, "the code on the way to the loss keeps the graph")
+_MEASURES = frozenset({"norm", "pow", "square", "std", "var"})
 _LEAVES_VALUES = frozenset({"detach", "share_memory_"})
 
 
@@ -84,6 +86,29 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
             "make a new tensor here, or write to a `.clone()`",
             *found,
         )._replace(remedy=_remedy(event))
+
+
+@RULE.on(Applied, "div", "mul")
+def check_normalised(event: Applied, review: Review) -> Iterator[Report]:
+    """`x /= x.norm()` spoils the norm's own gradient, and a layer's input usually needs one."""
+    target, by, entry = event.mutated, event.args.get("other"), event.context.entry
+    if not isinstance(target, Tensor) or target.grad is not None or not event.modes.grad:
+        return
+    is_layer = entry is not None and entry.node.name == "forward" and event.context.module
+    if not is_layer or by is None or target.origin is None or target.origin.op != PARAMETER:
+        return
+    for made in (value.origin for value in ancestors(by, lambda step: step.cut is None)):
+        if made and made.op in _MEASURES and any(v.origin is target.origin for v in made.inputs):
+            yield Report(
+                event.site,
+                f"this changes a tensor in place, but line {made.site.line} keeps it for backward",
+                "make a new tensor here, or write to a `.clone()`",
+                True,
+                trail=[Step(made.site, f"{spelling(made.site)} keeps the tensor")],
+                remedy=_remedy(event),
+                evidence=[Evidence(Basis.MODULE, "the module's input needs grad")],
+            )
+            return
 
 
 @RULE.on(Called, *STEPS)

@@ -77,6 +77,10 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     is_a_choice = assumed and assumed.basis in (Basis.NAME, Basis.RECORDED)
     if is_a_choice and _is_from_host_program(made, event, review):
         return
+    built = _model_built(made, review)
+    # A model that is left behind as a whole is one mistake, at however many layers it fails.
+    builder = built[0].site if built else made and made.op == "layer" and made.site.caller
+    whole = [Mistake("device", builder)] if builder else []
     verb = "may be" if assumed else "is"
     yield failure_report(
         event,
@@ -84,11 +88,11 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         f"{subject(event)} mixes a CPU tensor with one that {verb} on {remote.device}",
         _hint(event, host, history[0].origin),
         evidence=[*evidence_of(event), *host.device_evidence, *remote.device_evidence],
-        trail=[*_model_built(made, review), *device_trail(host), *device_trail(remote)],
+        trail=[*built, *device_trail(host), *device_trail(remote)],
         remedy=_remedy(event, host, remote, history[0].origin),
     )._replace(
-        mistake=Mistake("device", history[0].origin),
-        follows_from=[Mistake("device", link.origin) for link in history],
+        mistake=whole[0] if whole else Mistake("device", made),
+        follows_from=[*whole, *(Mistake("device", link.origin) for link in history)],
         operands_from=made_at([_misplaced(history[0], remote)]),
     )
 

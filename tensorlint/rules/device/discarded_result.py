@@ -41,6 +41,7 @@ from tensorlint.rules._fixes.remedies import assign_result
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import code_around
 from tensorlint.rules._queries.trails import spelling
+from tensorlint.rules._queries.training import MODULE_CALL
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
 
@@ -53,6 +54,19 @@ _COPYING = frozenset(
         f"{Kind.IMAGE.value}.{name}"
         for name in ("convert", "resize", "crop", "rotate", "transpose")
     }
+)
+_NUMPY_FUNCTIONS = frozenset(
+    f"numpy.{name}"
+    for name in (
+        "clip",
+        "append",
+        "delete",
+        "insert",
+        "reshape",
+        "transpose",
+        "expand_dims",
+        "squeeze",
+    )
 )
 # Whatever has these methods, be it a tensor or an array, they leave it as it is.
 _NEVER_IN_PLACE = frozenset(
@@ -81,6 +95,7 @@ def check(event: Discarded, review: Review) -> Iterator[Report]:
 def _dropped(made: Applied, review: Review) -> Iterator[Report]:
     operand, receiver = _operand(made), made.arguments.get(0)
     is_function = made.name.startswith("torch.") and not made.name.startswith("torch.Tensor.")
+    is_function = is_function or made.name in _NUMPY_FUNCTIONS
     receiver = (
         latent_tensor(receiver) if is_function and isinstance(receiver, Unknown) else receiver
     )
@@ -107,7 +122,7 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
             evidence.append(Evidence(Basis.NAME, "what is moved is a tensor", made.site))
         else:
             return
-    has_other_form = made.key != "cast" and made.name not in _COPYING
+    has_other_form = made.key != "cast" and made.name.startswith("torch.")
     yield Report(
         made.site,
         f"the result of {spelling(made.site)} is dropped; it does not work in place",
@@ -145,7 +160,7 @@ def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
     return isinstance(operand, ir.Name) and conventions.TENSOR.fits(operand.id)
 
 
-def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | None:
+def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | Called | None:
     """An op in the same function that is given the same variable. A module would not be."""
     name, call = dotted_name(operand), dropped.site.caller
     if not name or dropped.key not in ("cast", "detach") or dropped.context.function is None:
@@ -153,7 +168,7 @@ def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applie
     has_fields = any(
         isinstance(node, ir.Attribute | ir.Subscript) and dotted_name(node.value) == name
         for node in code_around(dropped)
-        if node.start != operand.start
+        if node.start != operand.start and not _reads_as_tensor(node)
     )
     may_be_batch = has_fields or imported_packages(review.source) & _HAVE_BATCH_OBJECTS
     for other in review.of(Applied):
@@ -162,7 +177,18 @@ def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applie
             if is_model or (other.key not in _PROVES_NOTHING and other.name.startswith("torch.")):
                 if any(dotted_name(node) == name for node, _ in written_operands(other)):
                     return other
+    for used in () if may_be_batch else review.keyed(Called, (MODULE_CALL,)):
+        if used.context.function is dropped.context.function and used.site.caller is call:
+            if name in map(dotted_name, getattr(used.site.node, "args", ())):
+                return used
     return None
+
+
+def _reads_as_tensor(node: ir.Node) -> bool:
+    """`x.shape` or `x[:, 0]`."""
+    if isinstance(node, ir.Subscript):
+        return isinstance(node.index, ir.Display | ir.Slice)
+    return last_name(node) in ("shape", "size", "dim", "dtype", "device")
 
 
 def _unchanged(made: Applied) -> Mistake | None:
@@ -179,10 +205,15 @@ def _unchanged(made: Applied) -> Mistake | None:
 
 def _is_pure(made: Applied) -> bool:
     in_place = made.args.get("inplace") or made.arguments.keywords.get("inplace", Const(False))
-    if not isinstance(in_place, Const) or in_place.value or made.mutated:
+    is_written = made.mutated is not None and not isinstance(
+        made.mutated, Const
+    )  # NumPy's `out=None`
+    if not isinstance(in_place, Const) or in_place.value or is_written:
         return False
     if made.layer is not None:
         return made.key in _STATELESS and made.context.module is not None
+    if made.name in _NUMPY_FUNCTIONS:
+        return made.context.function is not None
     if made.name in _COPYING or isinstance(made.site.node, ir.BinOp):
         # A script exported from a notebook is full of expressions that were there to be shown.
         is_known = made.name in _COPYING or (made.key in _ARITHMETIC and "torch" in made.name)

@@ -25,7 +25,9 @@ from collections.abc import Iterator
 
 from tensorlint import conventions
 from tensorlint.events import Failed, Supposed
-from tensorlint.facts.lineage import Cut
+from tensorlint.facts.evidence import Basis
+from tensorlint.facts.lineage import PYTHON, Cut
+from tensorlint.facts.tensor import Tensor
 from tensorlint.mentions import dotted_name
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
@@ -40,9 +42,11 @@ from tensorlint.rules._queries.failures import (
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.supposed import is_ordinary
 from tensorlint.rules._queries.trails import device_trail
-from tensorlint.rules.device._conversions import conversion, unconvertible
+from tensorlint.rules.device._conversions import NUMPY_METHOD, conversion, unconvertible
 
 RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True, unless=Shown.HOST)
+
+_ARITHMETIC = frozenset({PYTHON, "add", "sub", "mul", "div"})
 
 
 @RULE.on(Failed)
@@ -55,6 +59,8 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if tensor.device.is_hearsay and is_under_test(event, conventions.ASKS_FORMAT):
         return  # `if is_numpy: out = out.numpy()` gives back what came from the host
     assumed = tensor.device.assumed
+    if assumed and assumed.basis is Basis.MODULE and _is_meant_for_numpy(event, tensor):
+        return
     yield failure_report(
         event,
         tensor,
@@ -64,6 +70,16 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         trail=device_trail(tensor),
         remedy=before_numpy(event, tensor, ".cpu()", review),
     )
+
+
+def _is_meant_for_numpy(event: Failed, tensor: Tensor) -> bool:
+    """A further argument that goes to NumPy as it is, or after plain arithmetic."""
+    entry = event.context.entry
+    if entry is None or event.name == NUMPY_METHOD:
+        return False
+    steps = [value.origin for value in ancestors(tensor) if value.origin]
+    given = {step.site.node for step in steps if step.op not in _ARITHMETIC}
+    return bool(given) and given <= set(entry.node.parameters[2:])
 
 
 @RULE.on(Supposed)

@@ -117,7 +117,7 @@ def check_noise(event: Applied, review: Review) -> Iterator[Report]:
     is_added = (
         source.origin is not None and source.origin.op == "add" and len(source.origin.inputs) > 1
     )
-    if is_added or any(user.name.startswith("cv2.add") for user in _users(event, review)):
+    if is_added or any(map(_adds_arrays, _users(event, review))):
         yield Report(
             event.site,
             "noise that falls below 0 or above 255 wraps around in uint8",
@@ -125,6 +125,40 @@ def check_noise(event: Applied, review: Review) -> Iterator[Report]:
             label=repr(source),
             trail=[Step(noise.site, "this noise is unbounded, and as often negative as not")],
         )
+
+
+def _adds_arrays(step: Origin) -> bool:
+    return step.name.startswith("cv2.add") or (step.op == "add" and len(step.inputs) > 1)
+
+
+@RULE.on(Applied, "setitem")
+def check_scaled_store(event: Applied, review: Review) -> Iterator[Report]:
+    """`image[..., 2] = image[..., 2] * gain` is computed in floats, and wraps when it is stored."""
+    value = event.args.get("value")
+    if getattr(event.mutated, "dtype", None) is not UINT8 or not isinstance(value, Tensor):
+        return
+    made = value.origin
+    if made is None or made.op != "mul" or value.dtype is None or not value.dtype.is_float:
+        return
+    left, right = made.arguments["input"], made.arguments["other"]
+    for image, gain in ((left, right), (right, left)):
+        if isinstance(image, Tensor) and image.dtype is UINT8 and _bounds(event, image) == _ANY:
+            if _highest(gain) > 1 and not conventions.HUE.fits_any(names_in(event.site.node)):
+                yield Report(
+                    event.site,
+                    "a product above 255 wraps around when it is stored as uint8",
+                    "clip it to 255 first",
+                    label=repr(value),
+                    trail=dtype_trail(image),
+                    evidence=image.assumed & Assumed.DTYPE,
+                )
+
+
+def _highest(number: Value) -> float:
+    if isinstance(number, Const):
+        return number.value if isinstance(number.value, float) else 0
+    limits = number.bounds if isinstance(number, Tensor) else getattr(number, "limits", None)
+    return limits[1] if limits else 0
 
 
 @RULE.on(Applied, "add", "sub")

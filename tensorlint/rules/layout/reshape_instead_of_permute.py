@@ -56,6 +56,8 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return
     if shapes.show(before[-1:]) == shapes.show(after[-1:]) == "[?]":
         return  # two sizes that were each written as -1 may be one
+    if before[0] == 1 and "//" in str(after[0]) and before[1] == after[1]:
+        return  # `-1` stands for a quotient that is 1 if the sizes divide
     if _keeps_last_axis(before, after):
         return
     if has_unnamed_extent(source) or (after[0] == 1 and not isinstance(before[0], int)):

@@ -30,10 +30,10 @@ Limits: scaling that a framework does out of sight is not followed.
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Backward, Called
+from tensorlint.events import Applied, Backward, Called, encloses
 from tensorlint.facts.dtypes import FLOAT16
 from tensorlint.facts.tensor import Tensor
-from tensorlint.mentions import file_names
+from tensorlint.mentions import dotted_name, file_names
 from tensorlint.rules._core.report import Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -48,9 +48,12 @@ _CLIPS = "torch.nn.utils.clip_grad_"
 @RULE.on(Called)
 def check_scaled_gradients(event: Called, review: Review) -> Iterator[Report]:
     is_clip, scaled_at = event.name.startswith(_CLIPS), event.state.scaled_at
-    if scaled_at is None or not (is_clip or stepped(event)):
+    if scaled_at is not None and (is_clip or stepped(event)):
+        step = Step(scaled_at, "the gradients are scaled here")
+    elif is_clip and (later := _scaler_step_after(event, review)) is not None:
+        step = Step(later.site, "a scaler steps here")
+    else:
         return
-    step = Step(scaled_at, "the gradients are scaled here")
     if is_clip:
         yield Report(
             event.site,
@@ -65,6 +68,21 @@ def check_scaled_gradients(event: Called, review: Review) -> Iterator[Report]:
             "call `scaler.step(optimizer)` instead",
             trail=[step],
         )
+
+
+def _scaler_step_after(clip: Called, review: Review) -> Called | None:
+    """Where `backward` is out of sight, the step shows that a scaler is in use."""
+    if conventions.UNSCALES.fits_any(file_names(clip.site.source)):
+        return None
+    if any(isinstance(earlier, Backward) for earlier in review.before(clip)):
+        return None
+    for later in review.after(clip):
+        if isinstance(later, Called) and later.site.caller is clip.site.caller:
+            owner, _, method = dotted_name(getattr(later.site.node, "func", None)).rpartition(".")
+            if method == "step" and conventions.SCALER.fits(owner):
+                is_apart = not encloses(later.context.branch, clip.context.branch)
+                return None if is_apart else later
+    return None
 
 
 @RULE.on(Backward)

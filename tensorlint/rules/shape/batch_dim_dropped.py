@@ -37,7 +37,7 @@ from tensorlint.facts.failure import Fault
 from tensorlint.facts.lineage import JOIN, Origin
 from tensorlint.facts.shapes import Gap
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.facts.values import Const, Value
+from tensorlint.facts.values import Const, Seq, Value
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -53,6 +53,8 @@ _SHAPE_KEEPING = frozenset(
 _ELEMENTWISE = frozenset(
     {"relu", "dropout", "tanh", "sigmoid", "gelu", "cast", "contiguous", "detach"}
 )
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div"})
+_LEAST_RANKS = {"mm": 2, "bmm": 3}
 _BINARY_LOSSES = ("binary_cross_entropy", "binary_cross_entropy_with_logits")
 _ADDS_AN_AXIS = ("unsqueeze", "stack")
 
@@ -138,7 +140,8 @@ def _onward(squeeze: Origin, rank: int, review: Review) -> Iterator[tuple[Origin
             if user not in seen:
                 seen.add(user)
                 yield user, rank
-                if user.op in _SHAPE_KEEPING or user.op == "stack":
+                is_scaling = user.op in _ARITHMETIC and len(user.inputs) == 1
+                if user.op in _SHAPE_KEEPING or user.op == "stack" or is_scaling:
                     pending.append((user, rank + (user.op == "stack")))
 
 
@@ -149,6 +152,13 @@ def _needs_more_axes(step: Origin, rank: int) -> bool:
         target = step.arguments.get("target")
         return isinstance(target, Tensor) and shapes.least_rank(target.shape) > 0
     if step.op == "cat" and rank == 0:
+        return True
+    listed = step.arguments.get("index" if step.op == "getitem" else "dims")
+    if step.op in ("getitem", "permute") and isinstance(listed, Seq) and listed.type == "tuple":
+        plain = [getattr(each, "value", 0) not in (None, ...) for each in listed.items or ()]
+        is_subject = step.arguments.get("input") is step.inputs[0] and len(step.inputs) == 1
+        return is_subject and sum(plain) > rank
+    if rank < _LEAST_RANKS.get(step.name.rpartition(".")[2], 0):
         return True
     given = (step.arguments.get(name) for name in ("dim", "dim0", "dim1"))
     axes = [axis.value for axis in given if isinstance(axis, Const) and type(axis.value) is int]

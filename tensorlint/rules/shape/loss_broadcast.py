@@ -40,6 +40,7 @@ _DELIBERATE = frozenset(
     {"unsqueeze", "getitem", "transpose", "permute", "view", "reshape", "expand"}
 )
 _REDUCTIONS = frozenset({"max", "min", "amax", "amin", "sum", "mean", "logsumexp"})
+_DEEPEST = 4
 _SOURCES = _DELIBERATE | {"linear"}
 
 
@@ -128,11 +129,19 @@ def _has_stray_axis(column: Tensor, row: Tensor) -> bool:
     return others is not None and others[0] != 1 and not any(map(sizes.differ, others, flat))
 
 
-def _is_one_for_each_sample(tensor: Tensor) -> bool:
+def _is_one_for_each_sample(tensor: Tensor, depth: int = 0) -> bool:
     """A layer's `[..., k]` less its last axis, as from `q.max(1)[0]`, is taken to be a vector."""
     maker = producer(tensor, frozenset({"detach", "cast", "neg", "clone"}))
     if maker is None or not maker.inputs:
         return False
+    if maker.op in ("add", "sub", "mul"):  # `reward + gamma * best`
+        parts = [each for each in maker.inputs if isinstance(each, Tensor)]
+        is_flat = all(shapes.least_rank(each.shape) <= 1 for each in parts)
+        return (
+            is_flat
+            and depth < _DEEPEST
+            and any(_is_one_for_each_sample(each, depth + 1) for each in parts)
+        )
     if maker.op != "log_prob":
         given = {name: getattr(value, "value", None) for name, value in maker.arguments.items()}
         axis = given.get("dim") or given.get("other")  # `max` takes an axis or a tensor
