@@ -65,7 +65,11 @@ def unknown_arguments(vm: State, function: Function, instance: Instance | None) 
         name, site = parameter.name, Site(function.scope.source, parameter, None)
         device = None
         is_number = name in numbers and not _names_tensor(parameter)
-        if on_gpu and (_names_tensor(parameter) or not (is_number or conventions.is_setting(name))):
+        if conventions.ON_HOST.fits(name):
+            pass
+        elif on_gpu and (
+            _names_tensor(parameter) or not (is_number or conventions.is_setting(name))
+        ):
             device = some_gpu(Basis.MODULE, f"`{name}` is on a GPU, with the module", site)
         elif name in anywhere and not conventions.is_setting(name):
             device = some_gpu(Basis.ARGUMENT, f"a caller passes `{name}` on a GPU", site)

@@ -221,8 +221,10 @@ class _Reader:
         self._visit(node.value)
 
     def _call(self, node: ir.Call) -> None:
-        self._visit_all((node.func, *node.args, *node.keywords))
         name = last_name(node.func)
+        if name == "set_device":
+            return  # the `x.device` that it is given is a setting
+        self._visit_all((node.func, *node.args, *node.keywords))
         if _asks_type(node):
             for variable in self._operands(node.args[0]):
                 variable.is_any_type = True
@@ -339,7 +341,7 @@ class _Reader:
                 variable.same_device, variable.terms = operands, terms
                 variable.is_loader = is_loader
         elif isinstance(value, ir.Call) and batch is None:
-            for variable in bound:
+            for variable in () if conventions.ON_HOST.fits(last_name(value.func)) else bound:
                 variable.same_device = bound
 
     def _is_default_of(self, target: ir.Expr) -> bool:

@@ -32,6 +32,7 @@ from tensorlint.facts.values import (
     integer,
     tuple_of,
 )
+from tensorlint.library.classes import LAYER, ancestry
 from tensorlint.library.configuration import texts
 from tensorlint.library.configuration.lookups import Member
 from tensorlint.library.containers import any_item, make_dict
@@ -341,6 +342,8 @@ def _type(vm: Machine, arguments: Arguments, site: Site) -> Value:
             value.kind is Kind.NUMPY and shapes.least_rank(value.shape)
         ):
             return External(value.kind.value)
+    if isinstance(value, Instance) and value.cls is None and LAYER in ancestry(value.library):
+        return External(value.library)
     return value.cls if isinstance(value, Instance) and value.cls else Unknown("a type")
 
 

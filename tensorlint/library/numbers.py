@@ -15,7 +15,7 @@ from tensorlint.facts.join import element_of, join_all, scalar_type
 from tensorlint.facts.lineage import PYTHON, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.options import absent_of, option_evidence, usual
-from tensorlint.facts.sizes import Size
+from tensorlint.facts.sizes import Size, Symbolic, differ
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import (
     Const,
@@ -62,7 +62,12 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
 }
 _SYMBOLIC = frozenset({"+", "-", "*", "//"})
 _LARGEST = 2**128
-_TYPES = ("builtins.", Kind.TORCH.value, Kind.NUMPY.value)  # what `type(x)` is known to give
+_TYPES = (
+    "builtins.",
+    "torch.nn.",
+    Kind.TORCH.value,
+    Kind.NUMPY.value,
+)  # what `type(x)` is known to give
 
 
 def arithmetic(op: str, left: Value, right: Value, site: Site) -> Value:
@@ -262,7 +267,12 @@ def _equal(left: Value, right: Value) -> Const | None:
     if isinstance(left, ShapeValue) or isinstance(right, ShapeValue):
         return _same_shape(left, right)
     if isinstance(left, Scalar) and isinstance(right, Scalar) and left.size is not None:
-        return Const(True) if left.size == right.size else None
+        if left.size == right.size:
+            return Const(True)
+        are_symbols = isinstance(left.size, Symbolic) and isinstance(right.size, Symbolic)
+        return Const(False) if are_symbols and differ(left.size, right.size or 0) else None
+    if isinstance(left, Seq) and left.items and scalar_type(right) == "int":
+        return Const(False)  # `stride != 1` of a pair
     return Const(True) if left is right and left.has_identity else None
 
 

@@ -14,7 +14,7 @@ from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import TRUE, Const, Dict, OneOf, Scalar, Seq, Unknown, Value, current
-from tensorlint.library.classes import UNSEEN_MODEL
+from tensorlint.library.classes import UNSEEN_MODEL, unseen_bases
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
 
@@ -67,11 +67,16 @@ def children(module: Instance) -> list[Instance]:
 def tree(module: Instance) -> list[Instance]:
     found, seen = [module], {module}
     for member in found:
-        for child in children(member):
-            if child not in seen:
+        for _, child in _registered(member):
+            if type(child) is Instance and child not in seen and _may_be_module(child):
                 seen.add(child)
                 found.append(child)
     return found
+
+
+def _may_be_module(held: Instance) -> bool:
+    """A base that is out of sight, such as torchvision's `ResNet`, may make it one."""
+    return held.is_module or (held.cls is not None and bool(unseen_bases(held.cls)))
 
 
 def parameters(module: Instance) -> list[Tensor]:

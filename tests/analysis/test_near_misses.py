@@ -1010,6 +1010,55 @@ CASES = {
         np.mean(value(torch.ones(2)))
         np.mean(timed(torch.ones(2)))  # expect: TNS202
     """,
+    "a part whose base is out of sight moves with its model": """
+        from torchvision import models
+        class Stem(models.ResNet):
+            def __init__(self):
+                self.conv = nn.Conv2d(3, 8, 3)
+        class Plain:
+            def __init__(self):
+                self.conv = nn.Conv2d(3, 8, 3)
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.stem, self.plain = Stem(), Plain()
+            def forward(self, x):
+                y = self.stem.conv(x)
+                return y, self.plain.conv(x)  # expect: TNS205
+    """,
+    "a layer's type is known": """
+        for layer in [nn.Linear(4, 4), nn.BatchNorm1d(4)]:
+            if type(layer) == nn.Linear:
+                nn.init.kaiming_normal_(layer.weight)
+            else:
+                nn.init.xavier_normal_(layer.weight)  # expect: TNS501
+    """,
+    "a pair is no number": """
+        x, stride = torch.ones(1, 4, 8, 8), (2, 2)
+        shortcut = F.avg_pool2d(x, 2) if stride != 1 else x
+        F.max_pool2d(x, 2) + shortcut
+        F.max_pool2d(x, 2) + x  # expect: TNS501
+    """,
+    "a callback fills a list": """
+        import canvas
+        boxes, none = [], []
+        def on_click(event):
+            boxes.append(event.box)
+        canvas.connect(on_click)
+        fits = torch.tensor(boxes) / torch.ones(4)
+        torch.tensor(none) / torch.ones(4)  # expect: TNS501
+    """,
+    "a loader's device is not chosen": """
+        def run(loader):
+            net, x = nn.Linear(4, 4).cuda(), torch.ones(4)
+            y = x.cuda() if loader.device == "cpu" else x.to(loader.device)
+            return net(y), net(x)  # expect: TNS205
+    """,
+    "a parameter that is named as an array is on the CPU": """
+        class Lookup(nn.Module):
+            def forward(self, x, index_np):
+                return np.unique(index_np[0]), np.unique(x[0])  # expect: TNS202
+    """,
 }
 
 

@@ -39,7 +39,7 @@ from tensorlint.interpreter.state import State
 from tensorlint.library import numbers
 from tensorlint.library.numbers import truth
 from tensorlint.library.tensor_state import DTypeOf, learn_rank, lesson
-from tensorlint.mentions import dotted_name, name_or_key, names_in
+from tensorlint.mentions import dotted_name, last_name, name_or_key, names_in
 
 _Result = TypeVar("_Result")
 
@@ -210,6 +210,9 @@ def comparison(vm: State, node: ir.Compare) -> Value:
     if op in operators.COMPARISONS and (isinstance(left, Tensor) or isinstance(right, Tensor)):
         if right is not NONE:
             return operators.binary(vm, op, current(left), right, vm.site(node))
+    is_of_loader = conventions.HOLDS_SAMPLES.fits(last_name(getattr(node.left, "value", None)))
+    if is_of_loader and last_name(node.left) == "device":
+        return Test()  # where its samples are, which no choice of a GPU decides
     outcome = numbers.compare(op, left, right)
     if outcome is not None:
         return outcome

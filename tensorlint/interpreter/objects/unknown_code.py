@@ -209,6 +209,10 @@ def erase(vm: State, value: Value, *, modules: bool = True) -> None:
         vm.heap.replace(value, value.but(shape=shapes.unknown(), strides=None))
     elif isinstance(value, Unknown | Tensor):
         forget_host(vm, value)
+    elif isinstance(value, Function) and "append" in value.node.mentions:  # a callback
+        for filled in filter(None, map(value.scope.vars.get, value.node.mentions)):
+            if isinstance(filled, Seq):
+                erase(vm, filled, modules=False)
     elif isinstance(value, Instance):
         if value.is_module and modules:
             weights.forget(vm, value)

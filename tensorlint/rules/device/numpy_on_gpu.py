@@ -46,7 +46,7 @@ from tensorlint.rules.device._conversions import NUMPY_METHOD, conversion, uncon
 
 RULE = Rule("TNS202", "numpy-on-gpu", guard=True, fixable=True, unless=Shown.HOST)
 
-_ARITHMETIC = frozenset({PYTHON, "add", "sub", "mul", "div"})
+_ARITHMETIC = frozenset({PYTHON, "add", "sub", "mul", "div", "pow"})
 
 
 @RULE.on(Failed)
