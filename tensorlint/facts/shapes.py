@@ -9,6 +9,8 @@ from typing import NamedTuple, cast
 from tensorlint.facts import sizes
 from tensorlint.facts.sizes import Size
 
+_LONGEST_SHOWN = 48  # characters of one size
+
 
 class Gap(NamedTuple):
     """A run of unknown length, possibly empty: the axes of `key` less some at either end.
@@ -185,4 +187,5 @@ def replace_gap(shape: Shape, strides: Strides, at: int, parts: Shape) -> tuple[
 
 
 def show(shape: Sequence[Axis]) -> str:
-    return "[" + ", ".join("..." if isinstance(axis, Gap) else str(axis) for axis in shape) + "]"
+    texts = ("..." if isinstance(axis, Gap) else str(axis) for axis in shape)
+    return "[" + ", ".join(text if len(text) <= _LONGEST_SHOWN else "?" for text in texts) + "]"

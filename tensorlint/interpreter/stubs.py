@@ -60,7 +60,7 @@ class Stubs(Summaries):
         source = function.scope.source
         if source not in self._beside:
             name = os.path.splitext(os.path.basename(source.path))[0]
-            folders = self._project.folders_of(source)[:1]
+            folders = filter(None, [self._project.folder_of(source)])
             self._beside[source] = self._first(vm, (f"{f}/{name}.pyi" for f in folders), site)
         stub = self._beside[source]
         if stub is None or function.scope.parent is not None:

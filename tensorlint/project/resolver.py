@@ -52,6 +52,9 @@ class Project:
         """From the file's own up to the project's root."""
         return [] if source.path in _STANDARD_INPUT else self._roots_of(source).ancestors()
 
+    def folder_of(self, source: Source) -> str | None:
+        return None if source.path in _STANDARD_INPUT else os.path.dirname(self._path_of(source))
+
     def has(self, path: str) -> bool:
         return self._lookups.is_file(path)
 
