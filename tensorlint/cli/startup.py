@@ -9,6 +9,11 @@ from functools import partial
 from typing import Any
 
 _dataclass = dataclasses.dataclass
+# The commonest of libcst's nodes whose validation nothing that it parses can fail.
+_ALWAYS_VALID = frozenset(
+    {"Attribute", "Arg", "Call", "BinaryOperation", "Subscript", "SubscriptElement", "Index"}
+    | {"Assign", "AssignTarget", "SimpleStatementLine", "Expr", "Element", "DictElement"}
+)
 
 
 def take_over_process() -> None:
@@ -28,5 +33,8 @@ def _lean_dataclass(cls: type | None = None, /, **options: bool) -> Any:
         return partial(_lean_dataclass, **options)
     if any(base.__module__ == "libcst._nodes.base" for base in cls.__mro__):
         options |= {"frozen": False, "eq": False, "repr": False}
+        type.__setattr__(cls, "__hash__", object.__hash__)  # as libcst's own, but not in Python
+        if cls.__name__ in _ALWAYS_VALID:
+            type.__setattr__(cls, "__post_init__", tuple)  # the cheapest call that does nothing
     cls.__doc__ = cls.__doc__ or cls.__name__  # or one is worked out with `inspect.signature`
     return _dataclass(cls, **options)

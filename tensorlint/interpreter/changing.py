@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import lru_cache
 
 from tensorlint import ir
 from tensorlint.events import Assigned, Called
@@ -64,21 +65,24 @@ class ChangingAttributes:
 
     def _agreed(self, name: str, writers: list[ir.FunctionDef]) -> Value | None:
         stores, appends = self._stored[name], self._appended[name]
-        seen = {each.context.function.node.name for each in stores if each.context.function}
-        if any(each.name not in seen and not _only_clears(each, name) for each in writers):
+        agreed: Value | None = None
+        if filled := [each for each in stores if not _is_blank(each.value)]:
+            agreed = _common([each.value for each in filled], name, filled[0].site)
+        elif appends:
+            item = _common([each.arguments.values()[-1] for each in appends], name, appends[0].site)
+            agreed = item and Seq("list", None, item)
+        if agreed is None:
             return None
-        filled = [each for each in stores if not _is_blank(each.value)]
-        if filled:
-            return _common([each.value for each in filled], name, filled[0].site)
-        items = [each.arguments.values()[-1] for each in appends]
-        item = _common(items, name, appends[0].site) if appends else None
-        return item and Seq("list", None, item)
+        seen = {each.context.function.node.name for each in stores if each.context.function}
+        is_whole = all(each.name in seen or _only_clears(each, name) for each in writers)
+        return agreed if is_whole else None
 
 
 def _is_blank(value: Value) -> bool:
     return is_empty(value) or (isinstance(value, Const) and not value.value)
 
 
+@lru_cache(maxsize=256)
 def _only_clears(method: ir.FunctionDef, name: str) -> bool:
     """`self.name = None` is all that it stores there."""
     stores = [each for each in targets_in(method) if last_name(each) == name]

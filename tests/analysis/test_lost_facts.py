@@ -182,6 +182,13 @@ CASES = {
         if __name__ == "__main__":
             print(Noisy()(torch.rand(2, 3)).shape)
     """,
+    "an axis is split by the size that it is a multiple of": """
+        def queries(x, heads, width):
+            b, t, _ = x.shape
+            q, k, v = x.view(b, t, heads, 3 * width).transpose(1, 2).split(width, -1)
+            fits = k.reshape(b * heads, t, width)
+            return fits, q.view(b * heads, t, width)  # expect: TNS101
+    """,
 }
 
 

@@ -134,6 +134,8 @@ def _split(tensor: Tensor, call: Call) -> Seq:
         if as_size(sections) == 1 and not isinstance(size, int):
             return Seq("tuple", None, views.narrow(tensor, dim, 1), size)
         return _pieces(tensor, dim, _cut_every(size, as_size(sections)))
+    if isinstance(sections, Unknown):  # a number, if the axis is a multiple of it
+        return _pieces(tensor, dim, _cut_every(size, as_size(sections)))
     if isinstance(sections, ShapeValue):
         return _pieces(tensor, dim, shapes.ranked(sections.shape))
     if not isinstance(sections, Seq) or not sections.items:
