@@ -249,6 +249,14 @@ def test_a_program_that_makes_its_tensors_on_the_gpu_refutes(check, line, is_rep
     assert (("helpers.py", 4, "TNS205") in check("helpers.py").places) == is_reported
 
 
+@pytest.mark.parametrize(("imports", "is_reported"), [("helpers, start", False), ("helpers", True)])
+def test_a_module_that_a_caller_loads_may_set_the_default_device(check, imports, is_reported):
+    setup = "import torch\ntorch.set_default_device('cuda')\nZERO = torch.zeros(1)\n"
+    program = f"import torch, {imports}\ntrain(helpers.Noisy(), torch.ones(2))\n"
+    write({"helpers.py": HELPERS, "use.py": program, "start.py": setup})
+    assert (("helpers.py", 4, "TNS205") in check("helpers.py").places) == is_reported
+
+
 def test_the_caller_of_a_caller_may_be_the_one_that_refutes(check):
     use = "import torch\nfrom middle import plot\nplot(torch.ones(3){})\n"
     write({"helpers.py": HELPERS, "middle.py": "import helpers\ndef plot(x):\n    helpers.show(x)"})

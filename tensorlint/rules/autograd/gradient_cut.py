@@ -1,9 +1,9 @@
 """A term of the loss has no gradient, so it trains nothing.
 
-`.item()`, `torch.tensor(...)`, NumPy, `argmax`, `.detach()`, `no_grad` and `autograd.grad` without
-`create_graph=True` all cut the graph. The printed loss still includes the term, which makes the
-mistake hard to see. Setting `requires_grad` on the rebuilt value silences torch's error and mends
-nothing.
+`.item()`, `torch.tensor(...)`, NumPy, `argmax`, `.detach()`, `.data`, `state_dict()`, `no_grad` and
+`autograd.grad` without `create_graph=True` all cut the graph. The printed loss still includes the
+term, which makes the mistake hard to see. Setting `requires_grad` on the rebuilt value silences
+torch's error and mends nothing.
 
 ```python
 net = nn.Linear(4, 1)
@@ -26,7 +26,7 @@ parameter that is moved as it is made, as in `self.w = nn.Parameter(w).to(device
 the module keeps a copy that no optimizer sees.
 
 Limits: only whole terms of a sum are judged. A detached target, weight or baseline inside a term is
-normal.
+normal. A parameter called `target`, `labels` or `batch` is taken to need no grad.
 """
 
 from collections.abc import Iterator, Sequence

@@ -25,7 +25,8 @@ The fix is unsafe, because another name for the tensor no longer sees the change
 
 Limits: a write through `.data` or NumPy goes unnoticed by torch, and is not reported. With no
 `backward` in sight, a module's output is assumed to be trained on, unless the function asks for
-`self.training`. The guard reports the write when `backward` fails for it.
+`self.training`, and an input that it divides by its own norm is assumed to need grad. The guard
+reports the write when `backward` fails for it.
 """
 
 from collections import defaultdict

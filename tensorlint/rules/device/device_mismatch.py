@@ -21,9 +21,9 @@ class Noisy(nn.Module):
 Limits: the mixes that torch allows are not reported (a 0-dim CPU operand, CPU indices, any indices
 of a write, `copy_`, sequence lengths), nor are two different GPUs. A module with no caller in sight
 is assumed to run on a GPU, and so is a package's helper that is given tensors, which gives a
-warning. So does a new tensor without `device=` beside one of unknown device, in a module or a
-file that uses a GPU, unless the result is moved. A tensor left on the CPU is reported only where
-it first fails.
+warning. So does a new tensor without `device=` beside one of unknown device, in a module or a file
+that uses a GPU, unless the result is moved. A tensor left on the CPU is reported only where it
+first fails, and so is a whole model. A test gets a GPU only by choosing one.
 """
 
 from collections.abc import Iterator

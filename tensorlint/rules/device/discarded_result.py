@@ -16,7 +16,8 @@ x = x.float()
 x.add_(1)
 ```
 
-Inside a function, a dropped `x * y`, `astype` of an array or `resize` of an image is reported too.
+Inside a function, a dropped `x * y`, `np.clip`, `np.append`, `astype` of an array or `resize` of an
+image is reported too.
 
 Limits: the receiver must be known to be a tensor, or be computed with elsewhere in its function,
 or be named as one, like `images`. The last line of a notebook cell, tests and timing code are left

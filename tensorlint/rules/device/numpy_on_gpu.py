@@ -18,7 +18,8 @@ print(np.median(counts.cpu()))
 ```
 
 Limits: a warning where the GPU is assumed: a choice between CUDA and the CPU, something called
-`device`, a module with no caller in sight, or a detached tensor in a file that uses a GPU.
+`device`, a module with no caller in sight, or a detached tensor in a file that uses a GPU. A test
+gets a GPU only by choosing one.
 """
 
 from collections.abc import Iterator

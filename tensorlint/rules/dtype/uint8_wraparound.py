@@ -2,7 +2,8 @@
 
 `10 - 20` is 246 in uint8, so the `abs` of a difference of two images is wrong, and a brightened
 pixel turns dark. OpenCV, Pillow and `torchvision.io` all give uint8. A cast to uint8 wraps too,
-which is reported where a picture has had Gaussian noise added and no clipping.
+which is reported where a picture has had Gaussian noise added and no clipping, or is multiplied by
+more than 1 and stored back.
 
 ```python
 import cv2

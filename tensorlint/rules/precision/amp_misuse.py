@@ -24,7 +24,8 @@ nn.utils.clip_grad_norm_(net.parameters(), 1.0)
 scaler.step(optimizer)
 ```
 
-Limits: scaling that a framework does out of sight is not followed.
+Limits: scaling that a framework does out of sight is not followed, but for a clip before
+`scaler.step` in a file that never unscales.
 """
 
 from collections.abc import Iterator
