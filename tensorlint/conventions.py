@@ -136,7 +136,7 @@ LOADER = Convention(
     "loader loaders dataloader dataloaders dloader trainloader testloader valloader dl"
 )
 HOLDS_SAMPLES = Convention(" ".join((*LOADER.phrases, "dataset")), "last")
-ON_HOST = Convention("cpu host numpy np arr array")  # of a parameter, or of what a function gives
+ON_HOST = Convention("cpu host numpy np")  # of a parameter, or of what a function gives
 DEVICE = Convention("device dev gpu", "whole")
 NAMES_DEVICE = Convention("device dev gpu cuda rank")  # among the arguments of `to`
 SOME_DEVICE = Convention("device devices")

@@ -13,7 +13,7 @@ from tensorlint.facts.meeting import meet
 from tensorlint.facts.objects import Function, Instance, ModeSwitch, Scope
 from tensorlint.facts.options import absent_of, option_evidence, option_or_unknown
 from tensorlint.facts.predicates import parted
-from tensorlint.facts.tensor import Tensor
+from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import NONE, Dict, Role, Seq, Unknown, Value, current
 from tensorlint.interpreter import beliefs, hints, news
 from tensorlint.interpreter.budget import DEEPEST_CALL, SCRIPT
@@ -22,7 +22,7 @@ from tensorlint.interpreter.frames import Frame
 from tensorlint.interpreter.objects.skipped import remember_shape, skip
 from tensorlint.interpreter.state import State
 from tensorlint.library.containers import other_keywords
-from tensorlint.library.rows import contents, traced_values, unknown_result
+from tensorlint.library.rows import contents, traced_values
 from tensorlint.library.summaries import sketched
 
 _NUMERIC = conventions.NUMERIC_LIBRARIES | {"shape", "view", "reshape", "permute", "transpose"}
@@ -73,10 +73,18 @@ def invoke(vm: State, function: Function, arguments: Arguments, site: Site) -> V
         budget.note_table(node, started)
     if (declared := vm.stubs.of_call(vm, function, arguments, site)) is not None:
         result = sketched(result, declared.result, site)
-    elif function.is_wrapped and function.owner is None and (inner := traced_values([result])):
-        return unknown_result("a decorator may convert it", list(inner), site)
+    elif function.is_wrapped and function.owner is None:
+        result = _perhaps_converted(result)
     remember_shape(vm, function, arguments, result)
     return result
+
+
+def _perhaps_converted(result: Value) -> Value:
+    """A decorator may bring tensors to the CPU, or detach them."""
+    if isinstance(result, Seq) and result.type == "tuple" and result.items:
+        return Seq("tuple", tuple(map(_perhaps_converted, result.items)), fields=result.fields)
+    is_torch = isinstance(result, Tensor) and result.kind in (Kind.TORCH, Kind.MAYBE)
+    return result.but(device=None, grad=None) if isinstance(result, Tensor) and is_torch else result
 
 
 def _walks_options(vm: State, node: ir.FunctionDef, arguments: Arguments) -> bool:
