@@ -84,7 +84,7 @@ COUNT = Convention(  # one integer, where torch would take a whole shape too; fo
     "last",
 )
 LOSS = Convention("loss losses criterion")
-HOLDS_LOSSES = Convention("loss losses loss_list loss_terms", "last")
+HOLDS_LOSSES = Convention("loss losses loss_list loss_terms log_probs", "last")
 LOSS_FUNCTION = Convention(
     "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",
     "last",
@@ -116,8 +116,12 @@ PREDICTION = Convention(
 TARGET = Convention(
     "target targets label labels true truth gt real mask masks batch data weight weights"
 )
-LABELLED = Convention("target targets label labels gt y_true batch", "whole")  # it needs no grad
+LABELLED = Convention(
+    "target targets label labels gt y_true batch advantages returns rewards", "whole"
+)  # it needs no grad
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
+TENSORS = Convention("tensors images imgs labels masks", "last")
+KEY = Convention("k key", "whole")
 DISCRETE = Convention(  # among several results, it holds integers or truth values
     "action actions index indices idx idxs id ids label labels length lengths lens count counts "
     "correct acc accs accuracy accuracies",

@@ -12,7 +12,7 @@ from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import Device, device_of
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.join import element_of, join_all, scalar_type
-from tensorlint.facts.lineage import PYTHON, Origin, Site
+from tensorlint.facts.lineage import PYTHON, Cut, Origin, Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.options import absent_of, option_evidence, usual
 from tensorlint.facts.sizes import Size, Symbolic, differ
@@ -343,7 +343,11 @@ def _math_model(name: str, returns: Any) -> Model:
                 return Const(outcome, evidence_among(constants))
             except (ArithmeticError, TypeError, ValueError):
                 pass
-        return Scalar(returns)
+        result, tensor = Scalar(returns), arguments.get(0)
+        if isinstance(tensor, Tensor) and tensor.is_torch:  # as `float(tensor)` does
+            read = (tensor,), {"input": tensor}
+            result.origin = Origin("item", f"math.{name}", site, *read, Cut.LEFT_TORCH)
+        return result
 
     return model
 

@@ -189,6 +189,43 @@ CASES = {
             fits = k.reshape(b * heads, t, width)
             return fits, q.view(b * heads, t, width)  # expect: TNS101
     """,
+    "float64 wins where tensors are joined": """
+        class Head(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.fc = nn.Linear(8, 4)
+            def forward(self, x):
+                extra = torch.tensor(np.random.randn(4, 4), device=x.device)
+                return self.fc(torch.cat([x, extra], 1))  # expect: TNS302
+    """,
+    "`math` takes a value out of torch": """
+        import math
+        class PeakLoss(nn.Module):
+            def forward(self, pred, target):
+                error = F.mse_loss(pred, target) + math.log10(pred.size(0))
+                return error + 10 * math.log10(F.l1_loss(pred, target))  # expect: TNS402
+    """,
+    "a policy's log-probabilities had a gradient": """
+        def policy_loss(memory, advantages):
+            log_probs = torch.tensor(memory.log_probs)  # expect: TNS402
+            return -(log_probs * advantages).mean()
+        def clipped_loss(log_probs, memory, advantages):
+            return -((log_probs - torch.tensor(memory.log_probs)).exp() * advantages).mean()
+    """,
+    "the items of a batch are tensors": """
+        def moved(batch, tensors, models, device):
+            for key in batch:
+                batch[key].to(device)  # expect: TNS206
+            for each in tensors:
+                each.cuda()  # expect: TNS206
+            for other in models:
+                other.cuda()
+    """,
+    "only an array is transposed by three axes": """
+        def flat(image):
+            fits = torch.from_numpy(image.transpose(2, 0, 1).copy()).view(-1)
+            return fits, torch.from_numpy(image.transpose(2, 0, 1)).view(-1)  # expect: TNS101
+    """,
 }
 
 

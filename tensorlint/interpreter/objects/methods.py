@@ -63,7 +63,6 @@ _SHARED = _words(
     "div swapaxes ravel diagonal argmin prod std var"
 )
 _ALSO_LAYERS = _words("softmax log_softmax sigmoid relu tanh norm flatten unflatten unfold")
-_ARRAY_ONLY = frozenset({"astype"})
 _CONTAINER = frozenset({"values", "keys", "items", "copy", "index", "sort", "pop", "get", "append"})
 _MODULE_ONLY = frozenset({"eval", "parameters", "named_parameters", "named_modules"})
 _HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
@@ -145,9 +144,11 @@ def _array_method(
         return _still_in_doubt(result) if name in _MOVES and receiver.is_in_doubt else result
     if isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN:
         return None
-    if name in _ARRAY_ONLY:
+    if _proves_array(name, arguments):
         array = Tensor(Kind.NUMPY, device=CPU, grad=False)
         array.origin = receiver.origin
+        if isinstance(receiver, Unknown) and (plain := receiver.presumed.layout) is not None:
+            array.strides, array.assumed = shapes.CONTIGUOUS, plain.of(Assumed.LAYOUT)
         return _run(vm, array, name, arguments, site)
     if _proves_image(name, arguments):
         return _run(vm, some_image(receiver), name, arguments, site)
@@ -182,6 +183,15 @@ def _is_given_data(arguments: Arguments) -> bool:
     if isinstance(given, Unknown):
         return not conventions.AXIS.fits(given.name)
     return isinstance(given, Tensor)
+
+
+def _proves_array(name: str, arguments: Arguments) -> bool:
+    """`astype`, or `transpose(2, 0, 1)`: a tensor's takes two axes."""
+    if name != "transpose":
+        return name == "astype"
+    given = arguments.positional
+    axes = (given[0].items or ()) if len(given) == 1 and isinstance(given[0], Seq) else given
+    return len(axes) > 2 and all(scalar_type(axis) == "int" for axis in axes)
 
 
 def _proves_image(name: str, arguments: Arguments) -> bool:

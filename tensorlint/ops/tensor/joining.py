@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from tensorlint.facts import shapes, sizes
+from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
@@ -36,6 +37,9 @@ def _joined(tensors: Sequence[Tensor], shape: Shape, strides: Strides) -> Tensor
     dtype = reduce(dtypes.promote, (tensor.dtype for tensor in tensors))
     limits = bounds.stored(bounds.union(tensor.bounds for tensor in tensors), dtype)
     device = devices.common("cat", tensors)
+    if dtype is None and any(tensor.dtype is FLOAT64 for tensor in tensors):
+        real = usually(Assumed.DTYPE, "the other tensors are not complex")
+        return Tensor(Kind.TORCH, FLOAT64, device, None, shape, strides, assumed=real)
     return Tensor(Kind.TORCH, dtype, device, None, shape, strides, limits)
 
 

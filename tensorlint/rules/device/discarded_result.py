@@ -155,8 +155,12 @@ def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
             if method in ("items", "values") and conventions.BATCH.fits(owner):
                 if dotted_name(operand) in names_in(loop.target):
                     return True  # `for name, value in batch.items(): value.to(device)`
+        if isinstance(loop, ir.For) and conventions.TENSORS.fits(last_name(loop.iterable)):
+            if dotted_name(operand) == dotted_name(loop.target) != "":
+                return True  # `for each in tensors: each.cuda()`
     if isinstance(operand, ir.Subscript):
         is_keyed = isinstance(getattr(operand.index, "value", None), str)
+        is_keyed = is_keyed or conventions.KEY.fits(last_name(operand.index))
         return is_keyed and conventions.BATCH.fits(last_name(operand.value))
     return isinstance(operand, ir.Name) and conventions.TENSOR.fits(operand.id)
 
