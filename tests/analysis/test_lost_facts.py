@@ -225,6 +225,11 @@ CASES = {
         def flat(image):
             fits = torch.from_numpy(image.transpose(2, 0, 1).copy()).view(-1)
             return fits, torch.from_numpy(image.transpose(2, 0, 1)).view(-1)  # expect: TNS101
+        def parts(path):
+            data = load(path)
+            pictures = data[0].transpose(0, 2, 3, 1)
+            pictures *= 255
+            return pictures, data[1][:, 0]
     """,
 }
 

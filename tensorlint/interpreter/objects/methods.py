@@ -9,7 +9,7 @@ from tensorlint.facts.devices import CPU
 from tensorlint.facts.dtypes import DType
 from tensorlint.facts.evidence import PROVED, usually
 from tensorlint.facts.join import join_all, scalar_type
-from tensorlint.facts.lineage import Site
+from tensorlint.facts.lineage import OPAQUE, Origin, Site
 from tensorlint.facts.objects import Instance, Registry
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import (
@@ -147,6 +147,8 @@ def _array_method(
     if _proves_array(name, arguments):
         array = Tensor(Kind.NUMPY, device=CPU, grad=False)
         array.origin = receiver.origin
+        if name == "transpose":  # the parts of an unknown share its origin, but not its memory
+            array.origin = Origin(OPAQUE, "", site, (receiver,), {})
         if isinstance(receiver, Unknown) and (plain := receiver.presumed.layout) is not None:
             array.strides, array.assumed = shapes.CONTIGUOUS, plain.of(Assumed.LAYOUT)
         return _run(vm, array, name, arguments, site)
