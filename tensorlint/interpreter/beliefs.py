@@ -160,8 +160,9 @@ def _is_only_habit(vm: State, reason: str) -> bool:
     """A test or a script that wants a GPU chooses one, so its `.cpu()` alone shows none."""
     source = vm.frame.scope.source
     prepares_samples = conventions.is_about_data(source.path)
-    if reason != COPIED_TO_HOST:  # and code that prepares samples matches only their dtype
-        return reason == MATCHED and prepares_samples
+    if reason != COPIED_TO_HOST:  # and what makes samples or models matches only a dtype
+        is_building = vm.frame.function is not None and vm.frame.function.node.name == "__init__"
+        return reason == MATCHED and (prepares_samples or is_building)
     if prepares_samples and not imported_packages(source).isdisjoint(conventions.PICTURE_LIBRARIES):
         return True
     if vm.frame.function is None:

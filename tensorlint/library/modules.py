@@ -119,7 +119,9 @@ def _to(vm: Machine, arguments: Arguments, site: Site) -> Value:
     target: dict[str, Any] = {"device": None, "dtype": None} if arguments.more_keywords else {}
     given = [("", value) for value in arguments.positional[1:3]]
     for name, value in (*given, *arguments.keywords.items()):
-        if name == "non_blocking" or (isinstance(value, Const) and value.value in (None, True)):
+        if name == "non_blocking" or (
+            isinstance(value, Const) and isinstance(value.value, bool | None)
+        ):
             continue
         name = name or (value.name if isinstance(value, Unknown) else "")
         if name == "memory_format":

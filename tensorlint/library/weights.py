@@ -37,10 +37,10 @@ def _registered(module: Instance) -> Iterator[tuple[str, Value]]:
             for item in contents(current(value)):
                 for option in item.options if isinstance(item, OneOf) else (item,):
                     yield name, current(option)
-        elif (
-            type(value) is Unknown and value.alternatives
-        ):  # a module on one path, and a list on another
-            yield from ((name, one) for _, one in value.alternatives if type(one) is Instance)
+        elif type(value) is Unknown and value.alternatives:  # one of many, or a list on one path
+            for _, one in value.alternatives:
+                options = one.options if isinstance(one, OneOf) else (one,)
+                yield from ((name, option) for option in options if type(option) is Instance)
         else:
             yield name, value if value.cell is None else current(value)
 

@@ -1059,6 +1059,47 @@ CASES = {
             def forward(self, x, index_np):
                 return np.unique(index_np[0]), np.unique(x[0])  # expect: TNS202
     """,
+    "each of many choices of layers moves with its model": """
+        class Net(nn.Module):
+            def __init__(self, flat, kind):
+                super().__init__()
+                if flat:
+                    if kind == "a":
+                        self.layers = nn.ModuleList([nn.Linear(4, 4)])
+                    elif kind == "b":
+                        self.layers = nn.ModuleList([nn.Linear(4, 4)])
+                    elif kind == "c":
+                        self.layers = nn.ModuleList([nn.Linear(4, 4)])
+                else:
+                    if kind == "a":
+                        self.layers = nn.ModuleList([nn.Linear(4, 4)])
+                    elif kind == "b":
+                        self.layers = nn.ModuleList([nn.Linear(4, 4)])
+                self.flat, self.plain = flat, torch.ones(4)
+            def forward(self, x):
+                if self.flat:
+                    for layer in self.layers:
+                        x = layer(x)
+                return x
+            def other(self, x):
+                return self.plain + x  # expect: TNS205
+    """,
+    "the GPU numbered 1 is a GPU": """
+        nn.Linear(4, 4).to(1)(torch.ones(4).to(1)).sum().backward()
+        nn.Linear(4, 4).to(1)(torch.ones(4))  # expect: TNS205
+    """,
+    "an array of objects holds tensors": """
+        kept, numbers = np.zeros((2, 2)).astype(object), np.zeros((2, 2))
+        kept[0, 1] = torch.ones(2, device="cuda")
+        numbers[0] = torch.ones(2, device="cuda")  # expect: TNS202
+    """,
+    "a size that a path tests is not unrelated to it": """
+        def weights(x):
+            batch, n = x.shape
+            right = torch.zeros(batch, 1) if n == 0 else torch.zeros(batch, n + 1)
+            fits = torch.stack([torch.zeros(batch, n + 1), right])
+            return fits, torch.stack([torch.zeros(n + 1), torch.zeros(n + 2)])  # expect: TNS501
+    """,
 }
 
 

@@ -87,10 +87,9 @@ def _written(call: Call) -> Value:
 
 def _setitem(call: Call) -> Value:
     target, index, value = operand(call), call.args["index"], call.args["value"]
-    # A single element is set with `float(value)`, which any tensor allows.
-    if shapes.least_rank(operand(call, "value").shape) or shapes.least_rank(
-        select(target, index, call).shape
-    ):
+    # A single element is set with `float(value)`, which any tensor allows, or holds an object.
+    has_axes = target.dtype is not None and shapes.least_rank(operand(call, "value").shape)
+    if has_axes or shapes.least_rank(select(target, index, call).shape):
         require_convertible((value,), call)
     return _written(call)
 

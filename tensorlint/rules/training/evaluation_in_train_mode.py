@@ -163,6 +163,9 @@ def check_evaluation(call: Called, review: Review) -> Iterator[Report]:
         review.source.path
     ):
         return
+    function = call.context.function
+    if not is_named_so and function and conventions.TRAINING_STEP.fits(function.node.name):
+        return  # a momentum encoder or a teacher
     ops = ops_of(call, review)
     layer = active_layer(ops)
     unseen = next((op for op in ops if op.key == "model"), None)
