@@ -1100,6 +1100,14 @@ CASES = {
             fits = torch.stack([torch.zeros(batch, n + 1), right])
             return fits, torch.stack([torch.zeros(n + 1), torch.zeros(n + 2)])  # expect: TNS501
     """,
+    "an early return does not say which result is the loss": """
+        class DepthLoss(nn.Module):
+            def forward(self, pred, target):
+                loss = F.l1_loss(pred, target)
+                if target.numel() == 0:
+                    return pred.sum() * 0, loss.detach()
+                return loss * 2, loss.detach()
+    """,
 }
 
 

@@ -168,11 +168,14 @@ def _results(value: Value, function: Function) -> list[Value]:
         return [value.entries.get("loss", NONE)]
     results = values_in(value) or [NONE]
     returns = (node.value for node in ir.walk(function.node) if isinstance(node, ir.Return))
-    for written in (node.items for node in returns if isinstance(node, ir.Display)):
-        named = [conventions.LOSS.fits_any(names_in(item)) for item in written]
-        if len(written) == len(results) and True in named:
-            return [results.pop(named.index(True)), *results]
-    return results
+    named = (
+        at
+        for node in returns
+        if isinstance(node, ir.Display) and len(node.items) == len(results)
+        for at, item in enumerate(node.items)
+        if conventions.LOSS.fits_any(names_in(item))
+    )
+    return [results.pop(min(named, default=0)), *results]
 
 
 def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Tensor]]:
