@@ -102,12 +102,15 @@ def _common(values: list[Value], name: str, site: Site) -> Tensor | None:
         joined = join_facts(joined, value)
     if not isinstance(joined, Tensor) or joined.kind is Kind.MAYBE or joined.is_parameter:
         return None
+    is_unplaced = joined.kind is Kind.TORCH and not joined.on_accelerator
+    if is_unplaced and not joined.grad:
+        return None  # it may have been moved since, and nothing else of it can fail
     why = Evidence(Basis.ONE_PATH, f"`{name}` holds what this puts there", site)
     device = joined.device
     if device is not None and not device.assumed and not device.is_cpu:
         device = Device(device.type, why)
     return joined.but(
-        device=device if joined.on_accelerator or joined.kind is not Kind.TORCH else None,
+        device=None if is_unplaced else device,
         shape=() if joined.rank == 0 else shapes.unknown(),
         strides=None,
         base=None,

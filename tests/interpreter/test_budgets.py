@@ -116,5 +116,5 @@ def test_a_block_that_is_not_followed_keeps_the_shape_only_if_it_is_built_alike(
         + "    x = Block(8)(x)\n" * 12
         + f"    x = Block({last})(x)\n    return nn.Linear(4, 1)(x)  {mark}\n"
     )
-    assert Gap.REPEAT in gaps(text)
+    assert Gap.BUDGET in gaps(text)
     assert_expected(text)
