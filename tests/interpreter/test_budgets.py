@@ -105,16 +105,16 @@ def test_a_stack_of_unknown_depth_keeps_the_shape_that_its_block_keeps(features)
 
 @pytest.mark.parametrize(("last", "mark"), [(8, "# expect: TNS501"), (4, "")])
 def test_a_block_that_is_not_followed_keeps_the_shape_only_if_it_is_built_alike(last, mark):
+    body = "        x = x + 1\n" * 20
     text = (
         "class Block(nn.Module):\n"
         "    def __init__(self, width):\n"
         "        super().__init__()\n"
         "        self.layer = nn.Linear(8, width)\n"
-        f"    def forward(self, x):\n{LONG.replace('    ', '        ')}"
-        "        return self.layer(x)\n"
+        f"    def forward(self, x):\n{body}        return self.layer(x)\n"
         "def f():\n    x = torch.ones(2, 8)\n"
         + "    x = Block(8)(x)\n" * 12
         + f"    x = Block({last})(x)\n    return nn.Linear(4, 1)(x)  {mark}\n"
     )
-    assert Gap.BUDGET in gaps(text)
+    assert Gap.REPEAT in gaps(text)
     assert_expected(text)
