@@ -351,6 +351,11 @@ def is_among_tests(path: str, beside: str) -> bool:
     return is_test_file(path) or not {"test", "tests", "testing"}.isdisjoint(folders)
 
 
+def is_test_name(name: str) -> bool:
+    """As pytest collects functions."""
+    return name.startswith("test")
+
+
 def is_test_file(path: str) -> bool:
     """As pytest names them. A plain `test.py` evaluates a model."""
     name = words(os.path.splitext(os.path.basename(path))[0])

@@ -62,12 +62,8 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
 }
 _SYMBOLIC = frozenset({"+", "-", "*", "//"})
 _LARGEST = 2**128
-_TYPES = (
-    "builtins.",
-    "torch.nn.",
-    Kind.TORCH.value,
-    Kind.NUMPY.value,
-)  # what `type(x)` is known to give
+# What `type(x)` is known to give.
+_TYPES = ("builtins.", "torch.nn.", Kind.TORCH.value, Kind.NUMPY.value)
 
 
 def arithmetic(op: str, left: Value, right: Value, site: Site) -> Value:

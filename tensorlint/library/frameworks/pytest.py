@@ -55,7 +55,7 @@ def _keyword(call: ir.Expr, name: str) -> ir.Expr | None:
 
 
 def is_test(function: Function, instance: Instance | None) -> bool:
-    if not function.node.name.startswith("test") or (instance and instance.is_module):
+    if not conventions.is_test_name(function.node.name) or (instance and instance.is_module):
         return False
     source = function.scope.source
     return "pytest" in imported_packages(source) or conventions.is_test_file(source.path)

@@ -68,9 +68,8 @@ def _guesses_gpu_wrongly(event: Failed) -> bool:
     entry = event.context.entry
     if entry is None or event.failure.fault not in (Fault.DEVICE, Fault.NUMPY):
         return False
-    is_test = entry.node.name.startswith("test") and conventions.is_test_file(
-        entry.scope.source.path
-    )
+    name, path = entry.node.name, entry.scope.source.path
+    is_test = conventions.is_test_name(name) and conventions.is_test_file(path)
     return is_test and guesses <= _NO_CHOICE
 
 

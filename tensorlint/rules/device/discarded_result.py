@@ -210,9 +210,8 @@ def _unchanged(made: Applied) -> Mistake | None:
 
 def _is_pure(made: Applied) -> bool:
     in_place = made.args.get("inplace") or made.arguments.keywords.get("inplace", Const(False))
-    is_written = made.mutated is not None and not isinstance(
-        made.mutated, Const
-    )  # NumPy's `out=None`
+    # NumPy's `out=None` writes nothing.
+    is_written = made.mutated is not None and not isinstance(made.mutated, Const)
     if not isinstance(in_place, Const) or in_place.value or is_written:
         return False
     if made.layer is not None:
