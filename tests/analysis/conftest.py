@@ -21,3 +21,4 @@ def record():
             return [json.loads((folder / f"{n}.json").read_text()) for n in range(len(paths))]
 
         yield run
+        recorder.kill()  # its input never ends while a fork of this process holds the pipe

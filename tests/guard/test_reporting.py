@@ -1,6 +1,8 @@
 """`tensorlint run`: what it reports, where, and how it ends."""
 
+import gc
 import json
+import multiprocessing
 
 import pytest
 import torch
@@ -170,3 +172,5 @@ def test_a_worker_of_a_guarded_block_reports_to_it_and_may_stay_on_the_cpu(capfd
     assert "(3 times)" in capfd.readouterr().err.partition("1 finding")[2]
     with pytest.raises(GuardError, match="TNS603"), guard(strict=True):
         list(loader)
+    gc.collect()  # torch leaves the iterator, and so its worker, in a cycle with the error
+    assert not multiprocessing.active_children()

@@ -20,6 +20,7 @@ def server(tmp_path_factory):
     pipe = subprocess.PIPE
     with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as process:
         yield process
+        process.kill()  # its input never ends while a fork of this process holds the pipe
 
 
 @pytest.fixture
