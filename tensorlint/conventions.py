@@ -295,6 +295,9 @@ ASKS_NOTHING = Convention("use is has with no do get len isinstance torch np", "
 WANTS_GPU = Convention(
     "cuda use_cuda usecuda use_gpu usegpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
 )
+LISTS_GPUS = Convention(  # or counts them
+    "gpu_ids gpus gpu_list ngpu n_gpu n_gpus num_gpu num_gpus", "whole"
+)
 WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
 ASKS_FORMAT = Convention(  # whether data came as, or is wanted as, tensors, arrays or pictures

@@ -48,8 +48,8 @@ class NeedsHost(Failure):
         super().__init__(Fault.DEVICE, detail, tensor.but(device=CPU), tensor)
 
 
-class TooFewAxes(Failure):
-    """An axis is named that the tensor lacks: only its rank is at fault."""
+class WrongRank(Failure):
+    """Only the number of the tensor's axes is at fault."""
 
     def __init__(self, detail: str, tensor: Tensor) -> None:
         super().__init__(Fault.SHAPE, detail, tensor)

@@ -59,6 +59,7 @@ class Class(Value):
         self.node = node
         self.members = members
         self.slots: dict[str, Cell] = {}  # attributes that are assigned outside its body
+        self.enumerated: dict[Hashable, Value] = {}  # an enum's members, each made once
         self._find_bases = find_bases  # deferred: a base may be in a file that is never needed
         self._lineage: tuple[Value, ...] | None = None
 

@@ -16,6 +16,7 @@ _MOST_TERMS = 8
 _MOST_FACTORS = 16
 _LONGEST_ATOM = 80
 _SERIAL = re.compile(r"#\d+")
+_WORD = re.compile(r"\w+")
 _VERBATIM = "="
 _AXIS = re.compile(r"\.size\((-?\d+)\)")
 
@@ -162,6 +163,20 @@ def usually_differ(left: Size, right: Size) -> Evidence | None:
 
 def keys_of(size: Size | None) -> list[str]:
     return [key for monomial, _ in _terms(size or 0) for key in monomial]
+
+
+def names_of(size: Size) -> set[str]:
+    """The variables that it is spelled with."""
+    return {word for key in keys_of(size) for word in _WORD.findall(_name(key))}
+
+
+def is_unnamed(size: Size) -> bool:
+    return any(notation.UNKNOWN in _name(key) for key in keys_of(size))
+
+
+def has_quotient(size: Size) -> bool:
+    """Whether it rests on a division that may leave a remainder."""
+    return not is_unnamed(size) and any("//" in _name(key) for key in keys_of(size))
 
 
 def perhaps_zero() -> Symbolic:

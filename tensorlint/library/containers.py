@@ -182,9 +182,19 @@ def with_entry(mapping: Dict, index: Value, value: Value) -> Dict:
         return Dict({}, Unknown("an entry of a large table"), mapping.factory)
     if key is not None:
         return Dict({**mapping.entries, key: value}, mapping.rest, mapping.factory)
-    entries = {name: join(current(old), value) for name, old in mapping.entries.items()}
+    entries = {
+        name: _perhaps_replaced(current(old), value) for name, old in mapping.entries.items()
+    }
     rest = value if mapping.rest is None else join(current(mapping.rest), value)
     return Dict(entries, rest, mapping.factory)
+
+
+def _perhaps_replaced(old: Value, value: Value) -> Value:
+    """An unknown key is most often a new one, so the entry loses facts but keeps its history."""
+    joined = join(old, value)
+    if old.origin is not None and joined is not old and joined is not value:
+        joined.origin = old.origin
+    return joined
 
 
 def dict_keys(mapping: Dict) -> Seq:

@@ -33,6 +33,7 @@ from tensorlint.facts.values import (
     evidence_among,
     integer,
 )
+from tensorlint.library import enums
 from tensorlint.library.machine import MODELS, Machine, Model
 from tensorlint.library.rows import traced_values
 from tensorlint.ops.apply import CAST
@@ -269,6 +270,8 @@ def _equal(left: Value, right: Value) -> Const | None:
         return Const(False) if are_symbols and differ(left.size, right.size or 0) else None
     if isinstance(left, Seq) and left.items and scalar_type(right) == "int":
         return Const(False)  # `stride != 1` of a pair
+    if enums.is_member(left) and enums.is_member(right):
+        return Const(left is right)
     return Const(True) if left is right and left.has_identity else None
 
 

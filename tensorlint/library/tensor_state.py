@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from tensorlint.events import Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.alternatives import keep
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU, Device
+from tensorlint.facts.failure import WrongRank
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.shapes import CONTIGUOUS
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
@@ -28,8 +30,8 @@ from tensorlint.library import weights
 from tensorlint.library.builtins import length
 from tensorlint.library.containers import shape_item
 from tensorlint.library.machine import Machine, first, methods, models
-from tensorlint.library.numbers import truth
-from tensorlint.library.rows import run_named
+from tensorlint.library.numbers import key_of, truth
+from tensorlint.library.rows import run_named, unknown_result
 from tensorlint.ops.call import as_shape, as_tensor
 
 TENSOR = Kind.TORCH.value
@@ -67,6 +69,33 @@ def learn_rank(vm: Machine, tensor: Tensor, rank: int) -> Tensor:
     if current(tensor) is tensor:
         vm.heap.replace(tensor, ranked)
     return ranked
+
+
+def read_size(vm: Machine, shape: ShapeValue, index: Value, site: Site) -> Value:
+    axis = key_of(index)
+    if shape.of is not None and type(axis) is int and shapes.size_at(shape.shape, axis) is None:
+        _lacks_axes(vm, shape.of, f"names axis {axis}", site)
+    return shape_item(shape, index)
+
+
+def unpack_sizes(vm: Machine, tensor: Tensor, count: int, site: Site) -> ShapeValue:
+    """For `b, t, c = x.shape`."""
+    if tensor.rank not in (None, count):
+        _lacks_axes(vm, tensor, f"takes {count} sizes", site)
+    ranked = learn_rank(vm, tensor, count)
+    return ShapeValue(ranked.shape, ranked)
+
+
+def _lacks_axes(vm: Machine, tensor: Tensor, asked: str, site: Site) -> None:
+    """The code was written for another rank, so its shape says nothing of later lines."""
+    if tensor.kind is Kind.MAYBE or tensor.is_in_doubt:
+        return
+    failure = WrongRank(f"{asked}, but the tensor has shape {shapes.show(tensor.shape)}", tensor)
+    head = site, vm.context, vm.modes, "size", f"{tensor.kind.value}.shape"
+    lost = unknown_result("the shape has no such axis", [tensor], site)
+    vm.events.append(Failed(*head, {"input": tensor}, Arguments((tensor,)), failure, lost, None))
+    if current(tensor) is tensor and not tensor.is_parameter:
+        vm.heap.replace(tensor, tensor.but(shape=shapes.unknown(), strides=None))
 
 
 def read_facet(vm: Machine, tensor: Tensor, name: str, site: Site) -> Value | None:
@@ -145,7 +174,7 @@ def _requires_grad(vm: Machine, arguments: Arguments, site: Site) -> Value:
 def _size(vm: Machine, arguments: Arguments, site: Site) -> Value:
     tensor, axis = _self(arguments), arguments.get(1, "dim")
     shape = ShapeValue(tensor.shape, tensor)
-    return shape if axis is None else shape_item(shape, axis)
+    return shape if axis is None else read_size(vm, shape, axis, site)
 
 
 @methods(TENSOR, "dim", "ndimension")

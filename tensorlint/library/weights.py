@@ -40,9 +40,13 @@ def _registered(module: Instance) -> Iterator[tuple[str, Value]]:
         elif type(value) is Unknown and value.alternatives:  # one of many, or a list on one path
             for _, one in value.alternatives:
                 options = one.options if isinstance(one, OneOf) else (one,)
-                yield from ((name, option) for option in options if type(option) is Instance)
+                yield from ((name, each) for each in map(current, options) if _is_held(each))
         else:
             yield name, value if value.cell is None else current(value)
+
+
+def _is_held(option: Value) -> bool:
+    return type(option) is Instance or (isinstance(option, Tensor) and option.is_parameter)
 
 
 def _buffers(module: Instance) -> Mapping[Hashable, Value]:
@@ -197,6 +201,19 @@ def sweep(vm: Machine, module: Instance, facets: Facets, *, buffers: bool = True
                     vm.heap.store(member, name, moved)
                 elif buffers and value.is_in_doubt and value.device and "device" in facets(value):
                     vm.heap.store(member, name, value.but(device=None))  # it may be a module
+        for name in map(str, _buffers(member)) if buffers else ():
+            if type(held := member.get(name)) is Unknown and held.alternatives:
+                vm.heap.store(member, name, _swept_on_paths(held, facets))
+
+
+def _swept_on_paths(held: Unknown, facets: Facets) -> Unknown:
+    """For an attribute that is a buffer under one option, and a layer under another."""
+    swept = held.alike(held.name)
+    swept.alternatives = tuple(
+        (condition, one.but(**facets(one)) if isinstance(one, Tensor) else one)
+        for condition, one in held.alternatives
+    )
+    return swept
 
 
 def move(vm: Machine, module: Instance, site: Site, name: str, **target: Any) -> None:

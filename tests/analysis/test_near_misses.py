@@ -1108,6 +1108,118 @@ CASES = {
                     return pred.sum() * 0, loss.detach()
                 return loss * 2, loss.detach()
     """,
+    "a wrong rank is reported where the shape is unpacked, and not on the lines after it": """
+        def columns(table, weights):
+            batch, rows, width = table.shape  # expect: TNS501
+            return table[:, :, 0] + weights[0, 0]
+        def rows(table):
+            batch, *rest = table.shape
+            return table[:, :, 0]  # expect: TNS501
+        columns(torch.zeros(3, 4), torch.zeros(3))
+        rows(torch.zeros(3, 4))
+    """,
+    "a size is read from an axis that may be there": """
+        def width(x):
+            return x.size(2) if x.dim() > 2 else x.shape[-1]
+        def depth(x):
+            try:
+                return x.shape[2]
+            except IndexError:
+                return 1
+        flat = torch.zeros(3, 4)
+        width(flat), depth(torch.zeros(3, 4))
+        torch.zeros(3, 4).size(-3)  # expect: TNS501
+        np.zeros((3, 4)).shape[2]  # expect: TNS501
+    """,
+    "the members of an enum decide a test": """
+        import enum
+        class Layout(enum.Enum):
+            FLAT = enum.auto()
+            CUBE = enum.auto()
+        class Rank(enum.IntEnum):
+            TWO = 2
+        class Name(enum.Enum):
+            OLD = NEW = "same"
+        def ordered(x, layout, rank):
+            if layout is Layout.CUBE or rank == 3 or Name.OLD != Name.NEW:
+                x = x.permute(0, 2, 1)
+            if layout in (Layout.FLAT, Layout.CUBE) and Name.NEW.value == "same":
+                return x.t()
+            return x.reshape(5)
+        ordered(torch.zeros(3, 4), Layout.FLAT, Rank.TWO).view(-1)  # expect: TNS101
+    """,
+    "a list of GPUs that is not empty is a choice of a GPU": """
+        def placed(net, gpu_ids, shared):
+            if shared:
+                net = nn.parallel.DistributedDataParallel(convert(net))
+            elif len(gpu_ids) > 0:
+                net = nn.DataParallel(net.to(gpu_ids[0]))
+            return net
+        def main(opt):
+            device = torch.device("cuda") if opt.gpu_ids else torch.device("cpu")
+            x = torch.zeros(2, 3).to(device)
+            placed(nn.Linear(3, 4), opt.gpu_ids, opt.shared)(x)
+            nn.Linear(3, 4)(x)  # expect: TNS205
+    """,
+    "what is a buffer under one option and a layer under another moves": """
+        class Positions(nn.Module):
+            def __init__(self, learnt):
+                super().__init__()
+                self.learnt = learnt
+                if learnt:
+                    self.table, self.plain = nn.Embedding(5, 4), nn.Embedding(5, 4)
+                else:
+                    self.register_buffer("table", torch.zeros(5, 4))
+                    self.plain = torch.zeros(5, 4)
+            def forward(self, x, ids):
+                table = self.table(ids) if self.learnt else self.table[:3]
+                plain = self.plain(ids) if self.learnt else self.plain[:3]
+                x = x + table
+                return x + plain  # expect: TNS205
+    """,
+    "a value that was brought to the CPU is not taken to be on the GPU": """
+        class Agent:
+            def returns(self, model, state):
+                value = model(state.to(self.device)).cpu()
+                return self.gamma * value * torch.ones(4, 1)
+            def noisy(self, state):
+                return state.float() * torch.ones(4, 1)  # expect: TNS205
+    """,
+    "a mask whose other values are overwritten is small": """
+        import cv2
+        def merged(first, second):
+            a, b = cv2.imread(first, 0), cv2.imread(second, 0)
+            a[a != 0] = 100
+            b[b > 0] = 2
+            labels = a + b
+            b[a > 0] = 200
+            return labels, a + b  # expect: TNS301
+    """,
+    "whatever builds the data is told the rank": """
+        def train(model, build, args):
+            model = nn.parallel.DistributedDataParallel(model)
+            share = build(args.task)(args.file, world_size=args.world_size)
+            whole = build(args.task)(args.file)
+            own = torch.utils.data.DataLoader(share, shuffle=True)
+            every = torch.utils.data.DataLoader(whole, shuffle=True)  # expect: TNS706
+    """,
+    "metrics stored beside the loss are no part of it": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.head = nn.Linear(3, 1)
+            def training_step(self, batch, name):
+                y = self.head(batch)
+                result = {"loss": y.square().mean()}
+                result[name] = (y > 0).float().mean()
+                return result
+        class Broken(Net):
+            def training_step(self, batch, name):
+                y = self.head(batch)
+                result = {"loss": y.mean() + (y > 0).float().mean()}  # expect: TNS402
+                result[name] = y.max()
+                return result
+    """,
 }
 
 
@@ -1179,3 +1291,16 @@ def test_a_module_without_weights_in_a_data_folder_runs_on_the_cpu(tmp_path, fol
     code += "        return torch.cat([x, torch.zeros(2, 3)])\n"
     found = findings_of(IMPORTS + code, path=str(tmp_path / folder / "utils" / "helpers.py"))
     assert [finding.code for finding in found] == codes
+
+
+def test_a_tensor_that_fails_in_an_imported_helper_is_reported_at_its_first_call(tmp_path):
+    (tmp_path / "helpers.py").write_text("def picked(table, at):\n    return table.gather(0, at)\n")
+    code = """from helpers import picked
+table = torch.ones(9).to("cuda" if torch.cuda.is_available() else "cpu")
+steps, others = torch.full((2,), 3), torch.full((2,), 4)
+first = picked(table, steps)
+again = picked(table * 2, steps)
+another = picked(table, others)
+"""
+    found = findings_of(IMPORTS + code, path=str(tmp_path / "train.py"))
+    assert [(each.span.line, each.code) for each in found] == [(5, "TNS205"), (7, "TNS205")]

@@ -52,8 +52,10 @@ def gpu_assumption(test: Value) -> Evidence | None:
 def evaluate_test(vm: State, node: ir.Expr) -> Value:
     """An option such as `args.cuda` or `config["cuda"]` is one more choice of a GPU."""
     test = vm.evaluate(node)
-    if type(test) in (Unknown, Scalar, Test) and not test.alternatives and (name := _flag(node)):
-        if (wanted := conventions.WANTS_GPU.fits(name)) or conventions.WANTS_CPU.fits(name):
+    if type(test) in (Unknown, Scalar, Test) and not test.alternatives:
+        name = _flag(node)
+        wanted = conventions.WANTS_GPU.fits(name) or conventions.LISTS_GPUS.fits(_not_empty(node))
+        if wanted or conventions.WANTS_CPU.fits(name):
             return Const(wanted, GPU_CHOSEN.at(vm.site(node)))
     return test
 
@@ -63,6 +65,16 @@ def _flag(node: ir.Expr) -> str:
     if isinstance(node, ir.Compare) and isinstance(bound := node.comparators[0], ir.Constant):
         return name_or_key(node.left) if (*node.ops, bound.value) in ((">", 0), ("==", 1)) else ""
     return name_or_key(node)
+
+
+def _not_empty(node: ir.Expr) -> str:
+    """The name in `opt.gpus`, `opt.gpus > 0` or `len(opt.gpus) != 0`."""
+    if isinstance(node, ir.Compare) and isinstance(bound := node.comparators[0], ir.Constant):
+        if (*node.ops, bound.value) not in ((">", 0), ("!=", 0), (">=", 1)):
+            return ""
+        node = node.left
+    is_length = isinstance(node, ir.Call) and last_name(node.func) == "len" and node.args
+    return name_or_key(node.args[0] if isinstance(node, ir.Call) and is_length else node)
 
 
 def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:

@@ -14,7 +14,6 @@ from tensorlint.facts.objects import Instance, ModeSwitch
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import (
     NONE,
-    Const,
     Dict,
     OneOf,
     Seq,
@@ -29,7 +28,7 @@ from tensorlint.interpreter.control import chains, loops
 from tensorlint.interpreter.control.conditions import evaluate_test, gpu_assumption, under
 from tensorlint.interpreter.control.definitions import define_class, define_function
 from tensorlint.interpreter.control.questions import learn, note_defiance, outcome_of
-from tensorlint.interpreter.control.targets import assign, bind_name
+from tensorlint.interpreter.control.targets import assign, bind_name, cannot_unpack
 from tensorlint.interpreter.flow import fork
 from tensorlint.interpreter.imports import registry
 from tensorlint.interpreter.objects import attributes, functions, items, operators
@@ -71,9 +70,8 @@ def _assign(vm: State, node: ir.Assign) -> bool:
         value = hints.refine(vm, value, node.annotation, vm.frame.scope)
     for target in node.targets:
         assign(vm, target, value)
-    # Unpacking a number raises, so what a caller would go on to do with the result is moot.
-    is_number = isinstance(value, Const) and type(value.value) is int and value.assumed is None
-    return not (is_number and vm.frame.caller and isinstance(node.targets[0], ir.Display))
+    # The rest of a function that was given the wrong kind of argument would only show symptoms.
+    return not (vm.frame.caller and cannot_unpack(node.targets[0], value))
 
 
 def _makes_registry(node: ir.Expr, value: Value) -> bool:

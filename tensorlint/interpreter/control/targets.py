@@ -7,7 +7,7 @@ from tensorlint.facts import shapes, sizes
 from tensorlint.facts.join import another, join_all
 from tensorlint.facts.lineage import PARAMETER
 from tensorlint.facts.objects import Scope
-from tensorlint.facts.tensor import Kind, Tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import (
     NONE,
     Cell,
@@ -25,8 +25,10 @@ from tensorlint.interpreter.imports import forced
 from tensorlint.interpreter.objects import attributes, items
 from tensorlint.interpreter.state import State
 from tensorlint.library import containers
-from tensorlint.library.tensor_state import learn_rank
+from tensorlint.library.tensor_state import unpack_sizes
 from tensorlint.mentions import last_name
+
+_RANK_RESTS_ON = Assumed.KIND | Assumed.SHAPE
 
 
 class _Shared(Unknown):
@@ -56,6 +58,16 @@ def assign(vm: State, target: ir.Expr, value: Value) -> None:
         vm.note_unpacked(target)
         return
     vm.note_assignment(target, value, holder)
+
+
+def cannot_unpack(target: ir.Expr, value: Value) -> bool:
+    """Whether the assignment is sure to raise."""
+    if not isinstance(target, ir.Display):
+        return False
+    if isinstance(value, ShapeValue) and value.of and not value.of.assumed & _RANK_RESTS_ON:
+        is_counted = not any(type(item) is ir.Starred for item in target.items)
+        return is_counted and value.of.rank not in (None, len(target.items))
+    return isinstance(value, Const) and type(value.value) is int and value.assumed is None
 
 
 def bind_name(vm: State, name: str, value: Value) -> None:
@@ -99,8 +111,7 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
         if star is not None:
             return _unpack_shape(value, count, star)
         if value.of is not None:
-            ranked = learn_rank(vm, value.of, count)
-            value = ShapeValue(ranked.shape, ranked)
+            value = unpack_sizes(vm, value.of, count, site)
     # A function that gives one result or several was surely asked for this many.
     fitting = [one for _, one in value.alternatives if isinstance(one, Seq) and one.length == count]
     value = join_all(fitting) or value

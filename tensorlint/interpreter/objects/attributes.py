@@ -41,7 +41,7 @@ from tensorlint.facts.values import (
 )
 from tensorlint.interpreter.imports import external, forced
 from tensorlint.interpreter.state import State
-from tensorlint.library import classes, module_containers, tensor_state, weights
+from tensorlint.library import classes, enums, module_containers, tensor_state, weights
 from tensorlint.library.configuration import mappings, texts
 from tensorlint.library.frameworks import transformers
 from tensorlint.library.frameworks.tokenizers import is_batch
@@ -276,8 +276,9 @@ def _class_attribute(vm: State, cls: Class, name: str, site: Site) -> Value | No
     if member is not None:
         if isinstance(member, Device | Const) and _is_set_later(cls, name):
             return Unknown(_SET_LATER, name=name)
-        is_enum = any(base.startswith("enum.") for base in cls.library_bases)
-        return None if is_enum else _bind(vm, member, cls, site)
+        if enums.is_enum(cls) and not isinstance(forced(member), Function):
+            return enums.member(cls, name, forced(member))
+        return _bind(vm, member, cls, site)
     library = classes.library_class(cls)
     method = classes.method_of(library, name)
     return bound(method, cls) if method and library == classes.AUTOGRAD_FUNCTION else method

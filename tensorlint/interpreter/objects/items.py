@@ -41,6 +41,7 @@ from tensorlint.library.configuration import lookups, mappings
 from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.numbers import key_of
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
+from tensorlint.library.tensor_state import read_size
 from tensorlint.ops import tables
 
 
@@ -59,7 +60,7 @@ def read(vm: State, value: Value, index: Value, site: Site) -> Value:
     if isinstance(value, Tensor):
         return _tensor_item(vm, value, index, site)
     if isinstance(value, ShapeValue):
-        return containers.shape_item(value, index)
+        return read_size(vm, value, index, site)
     if isinstance(value, Seq):
         return containers.sequence_item(value, index)
     if isinstance(value, Dict):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import BOOL, INT32, INT64, UINT8
 from tensorlint.facts.evidence import PROVED, Basis, Evidence, usually
-from tensorlint.facts.failure import Failure, Fault, TooFewAxes
+from tensorlint.facts.failure import Failure, Fault, WrongRank
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.modes import Modes
 from tensorlint.facts.shapes import CONTIGUOUS, Axis, Gap, Shape, Strides, show
@@ -38,7 +38,7 @@ def index(tensor: Tensor, key: Value, *, is_written: bool = False) -> Tensor:
     front, back = (sum(filter(None, part)) for part in (widths[:split], widths[split:]))
     if tensor.rank is not None and front + back > tensor.rank:
         count = "an index" if front + back == 1 else f"{front + back} indices"
-        raise TooFewAxes(f"has {count}, but the tensor has shape {show(tensor.shape)}", tensor)
+        raise WrongRank(f"has {count}, but the tensor has shape {show(tensor.shape)}", tensor)
     exposed = shapes.expose(tensor.shape, tensor.strides, (*range(front), *range(-back, 0)))
     if exposed is None:
         return views.partial(_vaguely(tensor, items, widths))

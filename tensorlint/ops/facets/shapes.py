@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.evidence import UNRELATED_SIZES
-from tensorlint.facts.failure import Failure, Fault, TooFewAxes
+from tensorlint.facts.failure import Failure, Fault, WrongRank
 from tensorlint.facts.shapes import Axis, Gap, Shape, show
 from tensorlint.facts.sizes import Size
 from tensorlint.facts.tensor import Tensor
@@ -39,7 +39,7 @@ def check_axes(tensor: Tensor, dims: Iterable[int], extra: int = 0) -> None:
         for dim in dims:
             if not -count <= dim < count:
                 detail = f"names axis {dim}, but the tensor has shape {show(tensor.shape)}"
-                raise TooFewAxes(detail, tensor)
+                raise WrongRank(detail, tensor)
 
 
 def locate(tensor: Tensor, dims: Sequence[int]) -> tuple[Shape, shapes.Strides, list[int]] | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tensorlint.facts import shapes, sizes
-from tensorlint.facts.dtypes import DType
+from tensorlint.facts.dtypes import UINT8, DType
 from tensorlint.facts.evidence import usually
 from tensorlint.facts.join import scalar_type
 from tensorlint.facts.shapes import CONTIGUOUS
-from tensorlint.facts.tensor import Assumed, Kind, Tensor
+from tensorlint.facts.tensor import Assumed, Bounds, Kind, Tensor
 from tensorlint.facts.values import (
     NONE,
     Const,
@@ -82,7 +82,18 @@ def select(source: Tensor, index: Value, call: Call) -> Tensor:
 def _written(call: Call) -> Value:
     target = operand(call)
     limits = bounds.stored(bounds.of(operand(call, "value")), target.dtype)
-    return target.but(bounds=bounds.loose(bounds.union((bounds.of(target), limits))))
+    kept = Bounds(0, 0) if _picks_all_but_zeros(call) else bounds.of(target)
+    return target.but(bounds=bounds.loose(bounds.union((kept, limits))))
+
+
+def _picks_all_but_zeros(call: Call) -> bool:
+    """`mask[mask != 0] = 1`."""
+    target, index = operand(call), call.args.get("index")
+    made = index.origin if isinstance(index, Tensor) else None
+    if made is None or made.arguments.get("input") is not target:
+        return False
+    is_test = made.op == "ne" or (made.op == "gt" and target.dtype is UINT8)
+    return is_test and getattr(made.arguments.get("other"), "value", None) == 0
 
 
 def _setitem(call: Call) -> Value:

@@ -133,9 +133,16 @@ def without_symptoms(claims: list[Claim]) -> list[Claim]:
     return kept
 
 
+def _is_called_alike(first: Claim, second: Claim) -> bool:
+    calls = (claim.report.site.caller for claim in (first, second))
+    return len({call and call.node for call in calls}) == 1
+
+
 def _explains(cause: Claim, symptom: Claim) -> bool:
     """Of two failures that one rule reports, the first must be sure to come before the second."""
     first, second = cause.event.context, symptom.event.context
     is_sure = first.entry is second.entry and encloses(first.branch, second.branch)
-    is_again = cause.report.site.node is symptom.report.site.node  # which may be the more certain
+    # The same op again may be the more certain, unless another line called it.
+    is_again = cause.report.site.node is symptom.report.site.node
+    is_again = is_again and (_is_called_alike(cause, symptom) or not symptom.report.grounds)
     return cause.rule is not symptom.rule or (is_sure and not is_again)

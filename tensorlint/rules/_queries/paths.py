@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from tensorlint import conventions, ir
 from tensorlint.events import Failed, OnPath
-from tensorlint.facts import shapes
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.predicates import Condition, Taken
 from tensorlint.facts.sites import Site
+from tensorlint.facts.sizes import Symbolic, names_of
 from tensorlint.mentions import calls_in, dotted_name, last_name, names_in
 
 _LONGEST_TEST = 50
@@ -53,10 +52,9 @@ def is_feasible(found: OnPath, source: ir.Source) -> bool:
     # One option often picks a shape or dtype, and another the code that suits it.
     if later or imported or "len" in asked or conventions.HOLDS_SIZES.fits_any(asked):
         return False
-    sizes = (
-        word for operand in operands for word in re.findall(r"\w+", shapes.show(operand.shape))
-    )
-    if conventions.ASKS_SHAPE.fits_any(asked) or (fault is Fault.SHAPE and asked & set(sizes)):
+    axes = (axis for operand in operands for axis in operand.shape if isinstance(axis, Symbolic))
+    asks_size = fault is Fault.SHAPE and any(asked & names_of(axis) for axis in axes)
+    if asks_size or conventions.ASKS_SHAPE.fits_any(asked):
         return False  # under `if n == 0:`, `n + 1` is 1
     return fault is not Fault.SHAPE or not any(operand.has_assumed_shape for operand in operands)
 

@@ -36,8 +36,8 @@ def is_used_as_it_is(found: Supposed, review: Review) -> bool:
 
 
 def _passes_on(origin: Origin) -> bool:
-    """What `torch.load(path)` gives does not come from the caller, nor the device of a list."""
-    if origin.cut is Cut.LEFT_TORCH:
+    """What `torch.load(path)` gives is not the caller's; a list or a CPU copy keeps no device."""
+    if origin.cut is Cut.LEFT_TORCH or origin.name == "torch.Tensor.cpu":
         return False
     return origin.op != OPAQUE or not origin.name or origin.name.startswith("?")
 

@@ -54,9 +54,9 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
         return
     if not _reorders(before, after) and not _reorders(*_tied(before, after)):
         return
-    if shapes.show(before[-1:]) == shapes.show(after[-1:]) == "[?]":
+    if sizes.is_unnamed(before[-1]) and sizes.is_unnamed(after[-1]):
         return  # two sizes that were each written as -1 may be one
-    if before[0] == 1 and "//" in str(after[0]) and before[1] == after[1]:
+    if before[0] == 1 and sizes.has_quotient(after[0]) and before[1] == after[1]:
         return  # `-1` stands for a quotient that is 1 if the sizes divide
     if _keeps_last_axis(before, after):
         return
@@ -115,7 +115,7 @@ def _is_regrouping(
         recent = (value.origin for value in islice(ancestors(source), 3))
         is_pooled = any(step and "pool" in step.op for step in recent)
         is_classified = bool(users) and all(user.op == "linear" for user in users)
-        is_shrunk = is_classified and all("//" in str(n) for n in spatial)
+        is_shrunk = is_classified and all(sizes.has_quotient(shapes.extent(n)) for n in spatial)
         if is_shrunk or (is_pooled and not shapes.is_concrete(spatial)):
             return True  # the images are meant to have been pooled down to one pixel
     if not shapes.is_concrete(source.shape) or not isinstance(node, ir.Call) or not node.args:

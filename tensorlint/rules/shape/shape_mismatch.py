@@ -1,4 +1,4 @@
-"""Sizes cannot fit: in a view, a broadcast, a matmul, a layer, `cat`, `stack` or `.item()`.
+"""Sizes cannot fit: in a view, a broadcast, a matmul, a layer, `cat`, `.item()` or an unpacking.
 
 Sizes are followed through layers as numbers or as expressions, so `4 * d` is known to differ from
 `2 * d`.
@@ -24,7 +24,7 @@ from itertools import islice, permutations
 
 from tensorlint import conventions, ir
 from tensorlint.events import Failed
-from tensorlint.facts.failure import Fault, TooFewAxes
+from tensorlint.facts.failure import Fault, WrongRank
 from tensorlint.facts.lineage import Origin, Site
 from tensorlint.facts.shapes import Axis, show
 from tensorlint.facts.sizes import Symbolic
@@ -51,7 +51,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if is_guarded(event, conventions.ASKS_SHAPE, review.source):
         return
     operands = event.failure.operands
-    if isinstance(event.site.node, ir.Display) and event.context.branch is not None:
+    if isinstance(event.site.node, ir.Display) and event.context.branch and event.key != "size":
         return  # `if self.is_vae: loss, kld = loss` is for the arm's own kind of result
     if any(_is_doubtful(operand, event.context.entry is None) for operand in operands):
         return
@@ -60,7 +60,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     if any(map(_may_be_vector, operands)) and any(operand.rank == 1 for operand in operands):
         return
     if (operands and is_placeholder(event, operands[0], ((0,), (1,)))) or (
-        isinstance(event.failure, TooFewAxes) and _may_have_more_axes(operands[0])
+        isinstance(event.failure, WrongRank) and _may_have_more_axes(operands[0])
     ):
         return
     past = [value.origin for operand in operands for value in islice(ancestors(operand), 16)]
@@ -108,7 +108,7 @@ def _first_with(size: Axis, tensor: Tensor) -> Tensor:
 def _given_shapes(event: Failed) -> list[Site]:
     """Empty where the op spells out sizes, or has a layer's, which are as likely to be wrong."""
     has_sizes = event.layer is not None or event.key in _RESHAPING
-    if has_sizes and not isinstance(event.failure, TooFewAxes):
+    if has_sizes and not isinstance(event.failure, WrongRank):
         return []
     return made_at(_first_so_shaped(operand) for operand in event.failure.operands)
 

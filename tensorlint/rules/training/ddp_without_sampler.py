@@ -82,6 +82,9 @@ def _reads_everything(built: Called) -> bool:
         )
         if is_split or dataset.cls.member("__iter__"):
             return False
+    made = dataset and dataset.origin and dataset.origin.site.node
+    if isinstance(made, ir.Call) and conventions.PROCESS_RANK.fits_any(names_in(made)):
+        return False  # whatever builds the data is told which process this is
     sampler = given.get(3, "sampler")
     # A sampler that is None here is chosen by some setting.
     is_local = sampler is None or getattr(sampler.origin, "name", "") in _LOCAL_SAMPLERS
