@@ -160,6 +160,7 @@ _NOT_A_TENSOR = Convention(  # among the parameters of `forward`
     "scale temperature config cfg args mode training height width is use return ctx "
     "resolution"
 )
+BEST = Convention("best")  # what the best epoch left
 MASK = Convention("mask masks binary flag flags")  # holds only 0 and 1
 LABELS = Convention("label labels")  # holds a few small numbers
 HUE = Convention("hue")  # an angle, which wraps on purpose
@@ -236,6 +237,10 @@ DIFFERENTIATES = Convention(
     "backward autograd grad grads jacobian hessian", unless=Convention("no_grad requires_grad")
 )
 ACCUMULATES = Convention("accum accumulate accumulation accumulated update_freq")
+TRAINS = Convention(
+    "backward optim optimizer optimiser fit trainer autograd grad", unless=Convention("no_grad")
+)
+TAKES_STEPS = Convention("backward step train training fit")
 SETS_MODE = Convention("eval evaluate evaluating mode freeze inference train")
 KEEPS_MODE = Convention("clip state_dict save log print watch parameters zero_grad step")
 EVALUATES = Convention(  # of a function, or of the data that it gives a model
@@ -279,7 +284,7 @@ RUN_FOR_EFFECT = Convention(  # it runs ops to see whether, or how fast, they wo
     unless=Convention("test_step test_epoch", "first"),
 )
 EXPORTS = Convention("trace export onnx jit torchscript")  # it runs a model on a made-up input
-RUNS_PROGRAM = Convention("main train", "whole")
+RUNS_PROGRAM = Convention("main train training fit run evaluate validate", "first")
 INITIALISES = Convention("init reset", "first")  # its callers switch grad mode off
 DISTRIBUTES = Convention("prepare")  # a framework's, which shards loaders too
 SPLITS_DATA = Convention("shard shards sharded partition partitioner by_node webdataset streaming")
@@ -293,11 +298,12 @@ ASSERTS = Convention("assert", "first")
 
 ASKS_NOTHING = Convention("use is has with no do get len isinstance torch np", "whole")  # by itself
 WANTS_GPU = Convention(
-    "cuda use_cuda usecuda use_gpu usegpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
+    "cuda gpu use_cuda usecuda use_gpu usegpu with_cuda on_gpu cuda_enabled cuda_available", "whole"
 )
 LISTS_GPUS = Convention(  # or counts them
     "gpu_ids gpus gpu_list ngpu n_gpu n_gpus num_gpu num_gpus", "whole"
 )
+NUMBERS_GPU = Convention("gpu gpu_id gpuid gpu_index gpu_device cuda_device", "whole")  # -1: none
 WANTS_CPU = Convention("no_cuda disable_cuda use_cpu cpu_only", "whole")
 ASKS_DEVICE = Convention("cuda gpu gpus ngpu cpu mps accel accelerator device devices")
 ASKS_FORMAT = Convention(  # whether data came as, or is wanted as, tensors, arrays or pictures

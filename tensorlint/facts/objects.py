@@ -10,6 +10,8 @@ from tensorlint.facts.evidence import Evidence
 from tensorlint.facts.values import Cell, External, Unknown, Value, current
 from tensorlint.ir import ClassDef, FunctionDef, Source
 
+_PLAIN_BASES = ("builtins.", "abc.", "typing.")
+
 
 class Scope:
     def __init__(self, source: Source, parent: Scope | None = None) -> None:
@@ -83,6 +85,12 @@ class Class(Value):
                 if (found := (cell and cell.value) or entry.members.find(name)) is not None:
                     return found
         return None
+
+    @property
+    def unseen_bases(self) -> list[str]:
+        """The names of the ancestors that cannot be read, and may be anything."""
+        names = (getattr(entry, "name", "") for entry in self.mro if not isinstance(entry, Class))
+        return [name for name in names if not name.startswith(_PLAIN_BASES)]
 
     @property
     def library_bases(self) -> list[str]:

@@ -207,7 +207,7 @@ def _place(vm: State, instance: Instance, cls: Class) -> None:
                     vm.heap.store(member, name, plain.but(device=None))
         weights.add_buffer(vm, instance, weights.UNSEEN)
         vm.heap.store(instance, weights.UNSEEN, weights.unseen_weights(site, device))
-    elif classes.unseen_bases(cls):
+    elif cls.unseen_bases:
         for part in weights.children(instance):
             weights.forget_host(vm, part)  # the base may be a module, which moves its layers
 

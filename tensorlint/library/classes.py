@@ -76,7 +76,6 @@ _ANCESTRY = {
         for home in (".ao.", ".")
     },
 }
-_PLAIN_BASES = ("builtins.", "abc.", "typing.")
 _NOT_MODULES = frozenset({"Parameter", "Buffer", "UninitializedParameter", "UninitializedBuffer"})
 
 
@@ -121,13 +120,7 @@ def library_class(cls: Class) -> str:
         if ancestry(name):
             return name
     # A base that cannot be read is taken for a module if its name or a `forward` says so.
-    if (unseen := unseen_bases(cls)) and mentions_torch(cls.members.source):
+    if (unseen := cls.unseen_bases) and mentions_torch(cls.members.source):
         if conventions.MODULE_CLASS.fits_any(unseen) or cls.member("forward"):
             return MODULE
     return ""
-
-
-def unseen_bases(cls: Class) -> list[str]:
-    """The names of the ancestors that cannot be read, and may be anything."""
-    names = (getattr(entry, "name", "") for entry in cls.mro if not isinstance(entry, Class))
-    return [name for name in names if not name.startswith(_PLAIN_BASES)]

@@ -83,6 +83,13 @@ def _call(vm: Machine, arguments: Arguments, site: Site) -> Value:
     return result
 
 
+def is_called_plainly(module: Instance) -> bool:
+    """Whether calling it does no more than its `forward`."""
+    has_own_call = module.cls is not None and module.cls.member("__call__") is not None
+    has_hooks = any(module.get(slot) for slot in (_HOOK, _PRE_HOOK, _PART_HOOK))
+    return module.is_module and not has_own_call and not has_hooks
+
+
 def _output_evidence(site: Site) -> Assumptions:
     claim = "the model gives a contiguous tensor that trains its weights"
     return Evidence(Basis.UNSEEN_CODE, claim, site).of(Assumed.KIND | Assumed.GRAD | Assumed.LAYOUT)

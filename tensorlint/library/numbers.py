@@ -270,6 +270,8 @@ def _equal(left: Value, right: Value) -> Const | None:
         return Const(False) if are_symbols and differ(left.size, right.size or 0) else None
     if isinstance(left, Seq) and left.items and scalar_type(right) == "int":
         return Const(False)  # `stride != 1` of a pair
+    if isinstance(left, Function) and isinstance(right, Function) and left.node is not right.node:
+        return Const(False)
     if enums.is_member(left) and enums.is_member(right):
         return Const(left is right)
     return Const(True) if left is right and left.has_identity else None

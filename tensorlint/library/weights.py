@@ -14,7 +14,7 @@ from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor
 from tensorlint.facts.values import TRUE, Const, Dict, OneOf, Scalar, Seq, Unknown, Value, current
-from tensorlint.library.classes import UNSEEN_MODEL, unseen_bases
+from tensorlint.library.classes import UNSEEN_MODEL
 from tensorlint.library.machine import Machine
 from tensorlint.library.rows import contents
 
@@ -80,7 +80,7 @@ def tree(module: Instance) -> list[Instance]:
 
 def _may_be_module(held: Instance) -> bool:
     """A base that is out of sight, such as torchvision's `ResNet`, may make it one."""
-    return held.is_module or (held.cls is not None and bool(unseen_bases(held.cls)))
+    return held.is_module or (held.cls is not None and bool(held.cls.unseen_bases))
 
 
 def parameters(module: Instance) -> list[Tensor]:

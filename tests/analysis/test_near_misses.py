@@ -1220,6 +1220,48 @@ CASES = {
                 result[name] = y.max()
                 return result
     """,
+    "a `try` that logs a crash or raises again is no probe": """
+        class Runner:
+            def train(self):
+                return torch.ones(2).cuda() + torch.ones(2)  # expect: TNS205
+            def probe(self):
+                return torch.ones(2).cuda() + torch.ones(2)
+            def start(self):
+                try:
+                    if self.mode == "train":
+                        self.train()
+                except Exception as error:
+                    print(error)
+                try:
+                    self.probe()
+                except RuntimeError:
+                    self.works = False
+                try:
+                    torch.ones(2) + torch.ones(3)  # expect: TNS501
+                except RuntimeError as error:
+                    if "out of memory" not in str(error):
+                        raise
+    """,
+    "the number of a GPU is a choice of one": """
+        def main(args):
+            net, x, y = nn.Linear(3, 4), torch.zeros(2, 3), torch.zeros(2, 3)
+            if args.gpu >= 0:
+                net.cuda()
+            if args.gpu != -1:
+                x = x.cuda()
+            net(x)
+            net(y)  # expect: TNS205
+    """,
+    "one function is not another": """
+        def flat(x):
+            return x.t()
+        def deep(x):
+            return x.permute(2, 0, 1)
+        def timed(method, x):
+            return method(x[0]) if method == flat else method(x)
+        timed(deep, torch.zeros(2, 3, 4))
+        timed(flat, torch.zeros(2, 3, 4)).view(-1)  # expect: TNS101
+    """,
 }
 
 

@@ -43,6 +43,15 @@ from tensorlint.mentions import dotted_name, last_name, name_or_key, names_in
 
 _Result = TypeVar("_Result")
 
+_IS_SET = ((), (">", 0), ("==", 1))
+# An option's name, the comparisons of it that ask for a device, and whether that is a GPU.
+_CHOICES = (
+    (conventions.WANTS_GPU, _IS_SET, True),
+    (conventions.WANTS_CPU, _IS_SET, False),
+    (conventions.LISTS_GPUS, ((), (">", 0), ("!=", 0), (">=", 1)), True),
+    (conventions.NUMBERS_GPU, ((">=", 0), (">", -1), ("!=", -1)), True),
+)
+
 
 def gpu_assumption(test: Value) -> Evidence | None:
     """What a test's outcome rests on, if it is known only because a GPU is assumed."""
@@ -53,28 +62,30 @@ def evaluate_test(vm: State, node: ir.Expr) -> Value:
     """An option such as `args.cuda` or `config["cuda"]` is one more choice of a GPU."""
     test = vm.evaluate(node)
     if type(test) in (Unknown, Scalar, Test) and not test.alternatives:
-        name = _flag(node)
-        wanted = conventions.WANTS_GPU.fits(name) or conventions.LISTS_GPUS.fits(_not_empty(node))
-        if wanted or conventions.WANTS_CPU.fits(name):
+        if (wanted := _wants_gpu(node)) is not None:
             return Const(wanted, GPU_CHOSEN.at(vm.site(node)))
     return test
 
 
-def _flag(node: ir.Expr) -> str:
-    """The name in `args.cuda`, `args.cuda > 0` or `args.cuda == 1`."""
-    if isinstance(node, ir.Compare) and isinstance(bound := node.comparators[0], ir.Constant):
-        return name_or_key(node.left) if (*node.ops, bound.value) in ((">", 0), ("==", 1)) else ""
-    return name_or_key(node)
-
-
-def _not_empty(node: ir.Expr) -> str:
-    """The name in `opt.gpus`, `opt.gpus > 0` or `len(opt.gpus) != 0`."""
-    if isinstance(node, ir.Compare) and isinstance(bound := node.comparators[0], ir.Constant):
-        if (*node.ops, bound.value) not in ((">", 0), ("!=", 0), (">=", 1)):
-            return ""
+def _wants_gpu(node: ir.Expr) -> bool | None:
+    """For `args.cuda`, `args.no_cuda == 1`, `len(args.gpus) > 0`, `args.gpu >= 0` and the like."""
+    compared: tuple[object, ...] = ()
+    if isinstance(node, ir.Compare):
+        compared = (*node.ops, _number(node.comparators[0]))
         node = node.left
-    is_length = isinstance(node, ir.Call) and last_name(node.func) == "len" and node.args
-    return name_or_key(node.args[0] if isinstance(node, ir.Call) and is_length else node)
+    if isinstance(node, ir.Call) and last_name(node.func) == "len" and node.args:
+        node = node.args[0]
+    name = name_or_key(node)
+    for convention, forms, wanted in _CHOICES:
+        if compared in forms and convention.fits(name):
+            return wanted
+    return None
+
+
+def _number(node: ir.Expr) -> object:
+    if isinstance(node, ir.UnaryOp) and node.op == "-" and _number(node.operand) == 1:
+        return -1
+    return node.value if isinstance(node, ir.Constant) else None
 
 
 def under(vm: State, test: Value, run: Callable[[], _Result]) -> _Result:

@@ -84,7 +84,7 @@ def _call(vm: State, node: ir.Call) -> Value:
     if type(func) is ir.Attribute:
         receiver = vm.evaluate(func.value)
         arguments = _arguments(vm, node)
-        value = methods.call_method(vm, current(receiver), func.attr, arguments, site)
+        value = methods.call_written(vm, current(receiver), func.attr, arguments, site)
     else:
         callee = vm.evaluate(func)
         arguments = _arguments(vm, node)

@@ -37,7 +37,7 @@ from tensorlint.library import containers
 from tensorlint.library.frameworks import pytest
 from tensorlint.library.numbers import key_of, truth
 from tensorlint.library.switches import UNKNOWN_SWITCH, GradSetting
-from tensorlint.mentions import bound_name, last_name, names_in
+from tensorlint.mentions import bound_name, calls_in, last_name, names_in
 
 _TORCH_ERRORS = frozenset(
     {"Exception", "BaseException"}
@@ -287,7 +287,7 @@ def _mode_changes(vm: State, manager: Value, called: ir.Expr) -> dict[str, Any]:
 def _try(vm: State, node: ir.Try) -> bool:
     def attempt() -> bool:
         context = vm.context
-        if any(_recovers(vm, node, handler) for handler in node.handlers):
+        if any(_recovers(node, handler) for handler in node.handlers):
             vm.context = context._replace(expects_errors=True)
         alive = vm.execute(node.body)
         vm.context = context
@@ -312,16 +312,15 @@ def _try(vm: State, node: ir.Try) -> bool:
     return vm.execute(node.finalbody) and alive
 
 
-def _recovers(vm: State, node: ir.Try, handler: ir.Handler) -> bool:
-    """A short `try` that catches torch's errors is a probe; a long one only logs a crash."""
+def _recovers(node: ir.Try, handler: ir.Handler) -> bool:
+    """A short `try` that catches torch's errors is a probe. Others only log a crash."""
     caught = ("Exception",) if handler.exception is None else names_in(handler.exception)
     is_short = len(node.body) <= 3 and not any(isinstance(s, ir.For | ir.While) for s in node.body)
-    runs_program = vm.frame.function is None and any(
-        isinstance(s, ir.ExprStmt)
-        and conventions.RUNS_PROGRAM.fits(last_name(getattr(s.value, "func", None)))
-        for s in node.body
-    )
-    return is_short and not runs_program and not _TORCH_ERRORS.isdisjoint(caught)
+    if not is_short or _TORCH_ERRORS.isdisjoint(caught):
+        return False
+    if any(isinstance(inner, ir.Raise) for each in handler.body for inner in ir.walk(each)):
+        return False
+    return not conventions.RUNS_PROGRAM.fits_any(last_name(c.func) for c in calls_in(*node.body))
 
 
 def _match(vm: State, node: ir.Match) -> bool:

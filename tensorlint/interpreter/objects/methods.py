@@ -28,7 +28,7 @@ from tensorlint.facts.values import (
 from tensorlint.interpreter import registries
 from tensorlint.interpreter.objects import attributes, calls, unknown_code
 from tensorlint.interpreter.state import State
-from tensorlint.library import containers, weights
+from tensorlint.library import containers, modules, weights
 from tensorlint.library.frameworks import tokenizers
 from tensorlint.library.machine import MODELS
 from tensorlint.library.rows import run_tabled
@@ -66,6 +66,14 @@ _ALSO_LAYERS = _words("softmax log_softmax sigmoid relu tanh norm flatten unflat
 _CONTAINER = frozenset({"values", "keys", "items", "copy", "index", "sort", "pop", "get", "append"})
 _MODULE_ONLY = frozenset({"eval", "parameters", "named_parameters", "named_modules"})
 _HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
+
+
+def call_written(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
+    """A method call in the user's code. `model.forward(x)` runs the model as `model(x)` does."""
+    if name == "forward" and isinstance(receiver, Instance) and receiver is not vm.context.module:
+        if modules.is_called_plainly(receiver) and receiver is not vm.variable("self"):
+            name = "__call__"
+    return call_method(vm, receiver, name, arguments, site)
 
 
 def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:

@@ -56,7 +56,8 @@ def _is_reportable(event: Event) -> bool:
         return False
     if isinstance(event, Failed) and is_for_old_torch(tests_around(event)):
         return False
-    is_doubtful = event.context.is_provisional and not _is_first_change(event)
+    is_doubtful = event.context.is_provisional
+    is_doubtful = is_doubtful and not _is_first_change(event) and not _is_callees_own(event)
     return not event.context.expects_errors and not is_doubtful
 
 
@@ -84,6 +85,16 @@ def _is_first_change(event: Event) -> bool:
     assigned = [target for target in targets_in(*loops) if last_name(target) == node.target.id]
     is_at_fault = event.failure.operands[0] is event.args.get("input")
     return is_at_fault and set(assigned) == {node.target}
+
+
+def _is_callees_own(event: Event) -> bool:
+    """A callee that transposes and views does so in any pass, and the second may not follow it."""
+    if not isinstance(event, Failed) or event.failure.fault is not Fault.VIEW:
+        return False
+    made, call = event.failure.operands[0].origin, event.site.caller
+    if made is None or made.op not in ("transpose", "permute") or made.site.caller is not call:
+        return False
+    return all(run.site.caller is not call for run in event.context.loops)
 
 
 def _claims_on_paths(

@@ -2,7 +2,8 @@
 
 Slices, `view`, `detach`, `expand` and `from_numpy` share memory with their source. Working on one
 in place changes the source and every overlapping view. In a dataset's `__getitem__` it changes the
-stored sample again on every epoch.
+stored sample again on every epoch. `best = model.state_dict()` shares memory too, so after more
+training it holds the last weights, not the best.
 
 ```python
 tokens = torch.randint(0, 50, (3, 14))
@@ -27,7 +28,7 @@ torch refuses. The other alias must be read afterwards, and so must a view that 
 from collections.abc import Iterator
 
 from tensorlint import ir
-from tensorlint.events import Applied, Failed, Returned
+from tensorlint.events import Applied, Called, Failed, Returned
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Tensor
 from tensorlint.rules._core.edits import written_operands
@@ -46,6 +47,7 @@ from tensorlint.rules._queries.trails import name_of, spelling
 from tensorlint.rules._queries.views import (
     selection,
 )
+from tensorlint.rules.layout._snapshots import late_reader
 
 RULE = Rule("TNS103", "shared-memory-write")
 
@@ -121,6 +123,17 @@ def check_overwritten_part(event: Applied, review: Review) -> Iterator[Report]:
         message = "this overwrites data that is read later under another name"
         trail = [*_trail(part), Step(reader.site, f"{spelling(reader.site)} reads it")]
         yield Report(event.site, message, _HINT, False, repr(part), trail)
+
+
+@RULE.on(Called, "torch.nn.Module.state_dict", "?.state_dict")
+def check_snapshot(event: Called, review: Review) -> Iterator[Report]:
+    if (reader := late_reader(event, review)) is not None:
+        yield Report(
+            event.site,
+            "`state_dict()` shares memory with the weights, so further training changes it too",
+            "keep a copy, with `copy.deepcopy(...)`",
+            trail=[Step(reader, "by now it holds the latest weights")],
+        )
 
 
 def _trail(view: Tensor) -> list[Step]:

@@ -19,20 +19,19 @@ class Head(nn.Module):
 ```
 
 Limits: Monte Carlo dropout, mean teachers and passes that refresh batch norm are left alone, and
-`training=True` is taken to be meant. The linter must see the model built or put in training mode,
-since a caller may have called `eval()`. The guard follows such a pass's output to a metric, or to a
-training loss that excuses it.
+`training=True` is taken to be meant. The linter must see the model put in training mode, or built
+and then trained or given weights, since a caller may have called `eval()`. The guard follows such a
+pass's output to a metric, or to a training loss that excuses it.
 """
 
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Assigned, Backward, Called, encloses
+from tensorlint.events import Applied, Assigned, Backward, Called
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import UNKNOWN_MODEL, Site
+from tensorlint.facts.lineage import Site
 from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.objects import Function, Instance
-from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
 from tensorlint.mentions import last_name, names_in
 from tensorlint.rules._core.edits import add_keyword, written_operands
@@ -43,12 +42,12 @@ from tensorlint.rules._queries.gradients import descendants, loss_origins
 from tensorlint.rules._queries.modes import DROPOUTS, active_layer, ops_of
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import spelling, subject
-from tensorlint.rules._queries.training import MODULE_CALL, TRAIN, around, is_handed, lies_within
+from tensorlint.rules._queries.training import MODULE_CALL, around, lies_within
+from tensorlint.rules.training._left_training import left_in_training, only_infers
 
 RULE = Rule("TNS709", "evaluation-in-train-mode", guard=True, fixable=True)
 
 _ATTENTION = "scaled_dot_product_attention"
-_EVAL = "torch.nn.Module.eval"
 _HAS_MODES = Evidence(Basis.UNSEEN_CODE, "the model has dropout or batch norm")
 
 
@@ -159,9 +158,10 @@ def check_evaluation(call: Called, review: Review) -> Iterator[Report]:
     if call.context.module is not None or not isinstance(module, Instance):
         return
     is_named_so = conventions.EVALUATES.fits_any(_names_around(call))
-    if (call.modes.grad is not False and not is_named_so) or conventions.is_test_file(
-        review.source.path
-    ):
+    is_inference = only_infers(module, call, review)
+    if call.modes.grad is not False and not is_named_so and not is_inference:
+        return
+    if conventions.is_test_file(review.source.path):
         return
     function = call.context.function
     if not is_named_so and function and conventions.TRAINING_STEP.fits(function.node.name):
@@ -169,11 +169,13 @@ def check_evaluation(call: Called, review: Review) -> Iterator[Report]:
     ops = ops_of(call, review)
     layer = active_layer(ops)
     unseen = next((op for op in ops if op.key == "model"), None)
-    if (layer is None and unseen is None) or not _is_scored(call, is_named_so, review):
+    if layer is None and unseen is None:
+        return
+    if not _is_scored(call, is_named_so or is_inference, review):
         return
     if conventions.SAMPLES.fits_any((module.class_name, *_names_around(call))):
         return
-    cause = _left_in_training(call, module, layer, review)
+    cause = left_in_training(call, module, layer, review)
     if cause is not None:
         active = "" if layer is None else f", with {subject(layer)} active"
         yield Report(
@@ -226,54 +228,3 @@ def _is_training_over(call: Called, review: Review) -> bool:
     trains = [e for e in review.of(Backward) if e.context.entry is call.context.entry]
     is_last = bool(trains) and review.position(trains[-1]) < review.position(call)
     return is_last and not call.context.loops
-
-
-def _left_in_training(
-    call: Called, module: Instance, layer: Applied | None, review: Review
-) -> Step | None:
-    """The step that left the module in training mode, unless that may be undone or be meant."""
-    is_set = layer is not None and getattr(layer.args["training"], "value", None) is True
-    used: Step | None = None
-    for event in review.before(call):
-        if isinstance(event, Backward):
-            used = used or Step(event.site, "the model is trained here")
-        if not isinstance(event, Called):
-            continue
-        receiver, method = event.arguments.get(0), event.name.rpartition(".")[2]
-        if event.name == TRAIN and receiver is module and len(event.arguments.values()) == 1:
-            if encloses(event.context.branch, call.context.branch):
-                # With no training since, it was switched on for this very call.
-                return used and Step(event.site, "training mode is switched on here")
-        elif event.name in (TRAIN, _EVAL):
-            # Had a sure `eval()` been of this model or of one that holds it, no layer would be on.
-            is_sure = event.name == _EVAL and encloses(event.context.branch, call.context.branch)
-            is_seen = layer is not None and getattr(receiver, "library", "") != UNKNOWN_MODEL
-            is_other = receiver is not module and (is_set or (is_sure and is_seen))
-            if not is_other or getattr(receiver, "part_of", None) is not None:
-                return None
-        elif event.name == "torch.nn.Module.load_state_dict" and receiver is module:
-            used = used or Step(event.site, "loading weights leaves a new model in training mode")
-        elif event.context.module is None and _may_set_mode(event, method, module):
-            return None
-    is_built_here = layer is not None and not module.is_generic
-    is_own = call.context.entry is None or _is_built_in_run(module, call, review)
-    return used if is_built_here and is_own else None
-
-
-def _may_set_mode(event: Called, method: str, module: Instance) -> bool:
-    if event.modelled:
-        return method == "apply"
-    if conventions.KEEPS_MODE.fits(method):
-        return False
-    receiver, *given = event.arguments.values() or [module]
-    if event.name.startswith("?.") and any(isinstance(value, Tensor) for value in given):
-        if receiver is module or not is_handed(event, module):
-            return False  # a layer of the model, or a metric
-    return is_handed(event, module) or conventions.SETS_MODE.fits(method)
-
-
-def _is_built_in_run(module: Instance, call: Called, review: Review) -> bool:
-    """What a method or function finds ready-made, another one may have put in evaluation mode."""
-    stores = (event for event in review.of(Assigned) if event.value is module)
-    first = next(stores, None)
-    return first is not None and first.context.entry is call.context.entry
