@@ -1262,6 +1262,30 @@ CASES = {
         timed(deep, torch.zeros(2, 3, 4))
         timed(flat, torch.zeros(2, 3, 4)).view(-1)  # expect: TNS101
     """,
+    "a range over a size that is not known gives float64": """
+        class Positions(nn.Module):
+            def __init__(self, count, width):
+                super().__init__()
+                table = np.arange(count)[:, None] / np.power(10000, np.arange(width) / width)
+                self.register_buffer("wide", torch.from_numpy(np.sin(table)))
+                self.register_buffer("narrow", torch.from_numpy(np.sin(table)).float())
+                self.head = nn.Linear(width, 2)
+            def forward(self, x):
+                self.head(x + self.narrow)
+                return self.head(x + self.wide)  # expect: TNS302
+    """,
+    "the labels of a batch that Lightning has moved go to a metric": """
+        import lightning
+        from sklearn.metrics import accuracy_score
+        class Task(lightning.LightningModule):
+            def validation_step(self, batch, index):
+                x, y = batch
+                guesses = self.head(x).argmax(1).cpu()
+                accuracy_score(y.cpu(), guesses)
+            def test_step(self, batch, index):
+                x, y = batch
+                accuracy_score(y, self.head(x).argmax(1).cpu())  # expect: TNS202
+    """,
 }
 
 
@@ -1346,3 +1370,17 @@ another = picked(table, others)
 """
     found = findings_of(IMPORTS + code, path=str(tmp_path / "train.py"))
     assert [(each.span.line, each.code) for each in found] == [(5, "TNS205"), (7, "TNS205")]
+
+
+def test_a_view_fails_in_a_long_callee_that_only_a_first_pass_follows():
+    code = "def merged(heads, scale):\n    count, length, width = heads.shape\n"
+    code += "    heads = heads.relu()\n" * 120
+    code += """    if scale.is_on:
+        return heads.transpose(0, 1).view(length, count * width)
+def encode(options):
+    heads, total = torch.rand(2, 3, 4), 0
+    for epoch in options.epochs:
+        for step in options.steps:
+            total = merged(heads, step) + merged(heads, step) + merged(heads, step)
+"""
+    assert [each.code for each in findings_of(IMPORTS + code)] == ["TNS101"]

@@ -73,6 +73,9 @@ def _apply(call: Call, values: Sequence[Value], retype: Retype, limits: Bounds |
     dtype, assumed = common_dtype(values)
     if dtype is None and retype is averaged and is_number(values[-1]):
         dtype, assumed = FLOAT64, usually(Assumed.DTYPE, "the array holds integers or float64")
+    elif dtype is None and retype is averaged and any(each.dtype is INT64 for each in arrays):
+        if not is_number(values[0]):  # an array of int64 makes even float32 wider
+            dtype, assumed = FLOAT64, usually(Assumed.DTYPE, "the other operand is real")
     if retype is _TRUTH or not call.is_none("dtype"):
         assumed = PROVED
     for each in arrays:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from tensorlint.facts import shapes, sizes
 from tensorlint.facts.dtypes import FLOAT32, FLOAT64, INT64, DType
+from tensorlint.facts.evidence import Basis
 from tensorlint.facts.join import element_of
 from tensorlint.facts.shapes import CONTIGUOUS, Shape
 from tensorlint.facts.sizes import Size
-from tensorlint.facts.tensor import Assumed, Kind, Tensor
+from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import FALSE, Const, Dict, Handle, Seq, Unknown, Value, tuple_of
 from tensorlint.ops.call import Call, as_size
 from tensorlint.ops.facets import views
@@ -176,10 +177,21 @@ def _generate(features: int, target: DType) -> Rule:
 
 def _metric(result: Rule) -> Rule:
     def rule(call: Call) -> Value:
-        require_convertible((call.args["args"], *values_of(call.args["keywords"])), call)
+        given = call.args["args"]
+        require_convertible((given, *values_of(call.args["keywords"])), call)
+        compared = (given.items or ())[:2] if isinstance(given, Seq) else ()
+        require_convertible(filter(None, map(_part_of_batch, compared)), call)
         return result(call)
 
     return rule
+
+
+def _part_of_batch(value: Value) -> Tensor | None:
+    """Labels that a framework has moved with their batch were collated into a tensor."""
+    if not isinstance(value, Unknown) or value.presumed.device is None:
+        return None
+    why = value.presumed.device.assumed
+    return latent_tensor(value) if why and why.basis is Basis.FRAMEWORK else None
 
 
 def _pairwise(call: Call) -> Value:
