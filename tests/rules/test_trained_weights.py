@@ -1,4 +1,4 @@
-"""Keeping, loading and stepping a model's weights. Real torch shows each fault, and its cure."""
+"""Keeping and loading a model's weights. Real torch shows each fault, and its cure."""
 
 import textwrap
 
@@ -119,22 +119,6 @@ CASES = {
         assert first == eval("net(x).mean()")
         """,
         ("with torch", "net.eval()\nwith torch"),
-    ),
-    "a method steps and never clears": (
-        "TNS701",
-        "",
-        """
-        class Agent:
-            def __init__(self):
-                self.net = nn.Linear(1, 1)
-                self.optimizer = torch.optim.SGD(self.net.parameters(), lr=0.1)
-            def learn(self, x):
-                self.net(x).sum().backward()  # expect: TNS701
-                self.optimizer.step()
-        exec("agent = Agent(); agent.learn(torch.ones(1)); agent.learn(torch.ones(1))")
-        assert agent.net.bias.grad == 1
-        """,
-        ("self.net(x).sum()", "self.net.zero_grad(); self.net(x).sum()"),
     ),
 }
 

@@ -23,18 +23,17 @@ for step in range(100):
         optimizer.zero_grad()
 ```
 
-Limits: a loop that hands its optimizer or model to code out of sight is left alone. A method with
-no loop is reported if it steps its object's own optimizer, and its file never clears that one.
+Limits: a loop that hands its optimizer or model to code out of sight is left alone.
 """
 
 from collections.abc import Iterator
 
 from tensorlint import conventions, ir
 from tensorlint.events import Assigned, Backward, Called, Discarded, Event, Pass, encloses
-from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.mentions import calls_in, dotted_name, last_name, names_in, targets_in
+from tensorlint.mentions import calls_in, last_name, names_in, targets_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
@@ -64,7 +63,6 @@ def check(event: Called, review: Review) -> Iterator[Report]:
     optimizer, spelled = step
     loops = [run for run in event.context.loops if repeats(run)]
     if not loops:
-        yield from _check_method(event, spelled, review)
         return
     earlier, later = around(event, loops[-1], review)
     backward = next((e for e in reversed(earlier) if isinstance(e, Backward)), None)
@@ -77,48 +75,15 @@ def check(event: Called, review: Review) -> Iterator[Report]:
     events = [*earlier, *later]
     if _may_be_cleared(event, optimizer, run, events):
         return
-    yield _report(event, spelled, backward, later, "in this loop")
-
-
-def _check_method(step: Called, spelled: ir.Expr, review: Review) -> Iterator[Report]:
-    """A method that steps its object's own optimizer is one pass of some caller's loop."""
-    method = step.context.entry
-    if method is None or method.owner is None or method is not step.context.function:
-        return
-    is_whole = method.owner.unseen_bases in ([], ["torch.nn.Module"])
-    if not is_whole or not dotted_name(spelled).startswith("self."):
-        return
-    earlier = list(review.before(step))
-    backward = next((e for e in earlier if isinstance(e, Backward)), None)
-    if backward is None or backward.by_framework or backward.context.function is not method:
-        return
-    later, optimizer = list(review.after(step)), stepped(step)
-    calls = (e for e in (*earlier, *later) if isinstance(e, Called) and not stepped(e))
-    if optimizer is None or any(is_handed(call, optimizer[0]) for call in calls):
-        return
-    code = [base.node for base in method.owner.mro if isinstance(base, Class)]
-    if all(_is_of_another(node, spelled) for node in _clearing([*code, *review.source.body])):
-        yield _report(step, spelled, backward, later, "in this class")
-
-
-def _is_of_another(clearing: ir.Node, spelled: ir.Expr) -> bool:
-    owner = dotted_name(getattr(getattr(clearing, "func", None), "value", None))
-    is_optimizer = owner.startswith("self.") and conventions.OPTIMIZER.fits(owner)
-    return is_optimizer and owner != dotted_name(spelled)
-
-
-def _report(
-    event: Called, spelled: ir.Expr, backward: Backward, later: list[Event], where: str
-) -> Report:
     name = dotted_text(event.site.source, spelled)
     is_statement = (bool(later) and isinstance(later[0], Discarded)) or event.name == STEPS[0]
     splice = line_after(event.site.source, event.site.node, f"{name}.zero_grad()")
     remedy = None
     if name and is_statement and splice is not None:
         remedy = Remedy(event.site.source, f"add `{name}.zero_grad()`", (splice,))
-    return Report(
+    yield Report(
         backward.site,
-        f"the gradients are never cleared {where}, so each step applies all earlier ones too",
+        "the gradients are never cleared in this loop, so each step applies all earlier ones too",
         f"call `{name or 'optimizer'}.zero_grad()` after each step",
         trail=[Step(event.site, "the optimizer steps here")],
         remedy=remedy,
