@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
     from tensorlint.engine.check import Checked, Options
     from tensorlint.engine.workspace import Workspace
+
+_COLLECTIONS_BETWEEN_FULL_ONES = 150
 
 
 class Plugin:
@@ -33,6 +36,8 @@ class Plugin:
         from tensorlint.rules.catalogue import all_rules
 
         forget()
+        # Each full collection walks all the parsed files that are kept for later ones.
+        gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_BETWEEN_FULL_ONES)
         _workspace.cache_clear()
         cls._honour_noqa = not options.disable_noqa
         cls._named = tuple(

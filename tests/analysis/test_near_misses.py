@@ -1286,6 +1286,24 @@ CASES = {
                 x, y = batch
                 accuracy_score(y, self.head(x).argmax(1).cpu())  # expect: TNS202
     """,
+    "a model is tuned in evaluation mode on purpose": """
+        def tune(model, optimizer, loader, held_out):
+            model.eval()
+            for epoch in range(9):
+                for x, y in loader:
+                    optimizer.zero_grad()
+                    F.cross_entropy(model(x), y).backward()
+                    optimizer.step()
+                model.eval()
+        def train(model, optimizer, loader, held_out):
+            model.train()
+            for epoch in range(9):
+                for x, y in loader:
+                    optimizer.zero_grad()
+                    F.cross_entropy(model(x), y).backward()
+                    optimizer.step()
+                model.eval()  # expect: TNS705
+    """,
 }
 
 

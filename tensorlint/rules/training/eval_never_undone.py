@@ -83,6 +83,8 @@ def check_trained_again(event: Repeated, review: Review) -> Iterator[Report]:
     training = next((c for c in calls if c.arguments.get(0) is module and _trains(c, review)), None)
     if training is None or (training.state.mode and run in training.state.mode.context.loops):
         return  # each iteration sets the mode before it trains
+    if training.state.mode and training.state.mode.is_on:
+        return  # it trains in that mode from the first iteration on
     made = (other.value for other in events if isinstance(other, Assigned))
     if any(v is module or (v.cell is not None and v.cell is module.cell) for v in made):
         return  # each iteration has a model of its own
