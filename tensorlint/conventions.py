@@ -156,8 +156,8 @@ SETTINGS = Convention(  # `args.device` names a device to use; `x.device` is whe
     "params parameters hp hps hparams flags accelerator trainer self"
 )
 _NOT_A_TENSOR = Convention(  # among the parameters of `forward`
-    "n num len lens length lengths size sizes shape dim dims idx index step epoch device dtype "
-    "scale temperature config cfg args mode training height width is use return ctx "
+    "n num len lens length lengths size sizes shape dim dims idx index step steps epoch device "
+    "dtype scale temperature config cfg args mode training height width is use return ctx "
     "resolution"
 )
 BEST = Convention("best")  # what the best epoch left
@@ -310,6 +310,7 @@ ASKS_FORMAT = Convention(  # whether data came as, or is wanted as, tensors, arr
     "output_type input_type return_type return_tensors is_np is_numpy is_array is_ndarray was_numpy"
 )
 ASKS_MODE = Convention("training train eval inference is_grad_enabled requires_grad phase")
+ASKS_TRAINING = Convention("training train", "last")
 ASKS_DTYPE = Convention("dtype is_floating_point is_complex autocast")
 ASKS_RANK = Convention("ndim ndimension dim", "whole")
 ASKS_SHAPE = Convention("ndim ndimension shape dim size numel get_shape get_ndim", "whole")

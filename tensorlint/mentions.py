@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tensorlint import ir
+from tensorlint import conventions, ir
 
 _IMPORT = re.compile(r"\bimport\b")
 
@@ -78,6 +78,16 @@ def file_names(source: ir.Source) -> frozenset[str]:
 
 def imported_packages(source: ir.Source) -> frozenset[str]:
     return _vocabulary(source).packages
+
+
+@lru_cache(maxsize=16)
+def names_only_cpu(source: ir.Source) -> bool:
+    """Whether `"cpu"` is written in the file, and no GPU is."""
+    if "cpu" not in source.text or conventions.SOME_GPU.fits_any(file_names(source)):
+        return False
+    nodes = (node for statement in source.body for node in ir.walk(statement))
+    texts = {n.value for n in nodes if isinstance(n, ir.Constant) and isinstance(n.value, str)}
+    return "cpu" in texts and not conventions.SOME_GPU.fits_any(t for t in texts if " " not in t)
 
 
 @lru_cache(maxsize=16)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from itertools import islice
 
@@ -37,17 +38,24 @@ def is_refuted(path: str, found: Found, options: Options, workspace: Workspace) 
 
 
 def _is_run_on_gpu(path: str, options: Options, workspace: Workspace) -> bool:
-    """Whether a caller, or a module that it loads, changes the default device."""
+    """Whether a caller, a module that it loads, or a program above changes the default device."""
     importers = workspace.importers(path)
     callers = importers.callers(path)
     setters = (
         other
         for other in (callers if importers.is_large else importers.outlines)
         if "set_default_" in workspace.text(other) and not conventions.is_among_tests(other, path)
-        if other in callers or not {path, *callers}.isdisjoint(importers.callers(other))
+        if other in callers
+        or _is_above(other, path)
+        or not {path, *callers}.isdisjoint(importers.callers(other))
     )
     plain = options._replace(codes=frozenset())
     return any(workspace.result(_USES, other, plain).defaults_to_gpu for other in setters)
+
+
+def _is_above(program: str, path: str) -> bool:
+    """Such a file may reach the code through a table of classes, which no import shows."""
+    return os.path.dirname(path).startswith(os.path.dirname(program) + os.sep)
 
 
 def half_precision_call(

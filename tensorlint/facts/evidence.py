@@ -107,6 +107,7 @@ def _shift(why: Evidence) -> int:
 
 
 PROVED = Assumptions()
+COPIED_TO_HOST = "it is copied to the CPU"  # the weakest of an author's signs of a GPU
 UNRELATED_SIZES = Evidence(Basis.SIZES, "the sizes that are not known are unrelated and above 1")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from tensorlint import conventions, ir
 from tensorlint.facts.devices import ANY_GPU, Device, some_gpu
-from tensorlint.facts.evidence import Basis, Evidence
+from tensorlint.facts.evidence import COPIED_TO_HOST, Basis, Evidence
 from tensorlint.facts.lineage import JOIN, Site
 from tensorlint.facts.losses import is_loss_class_call, is_loss_function
 from tensorlint.facts.objects import Function
@@ -27,7 +27,7 @@ from tensorlint.facts.values import (
     Value,
     current,
 )
-from tensorlint.interpreter.handling import COPIED_TO_HOST, MATCHED, Claim, Claims, claims_in
+from tensorlint.interpreter.handling import MATCHED, Claim, Claims, claims_in
 from tensorlint.interpreter.state import State
 from tensorlint.library.rows import contents
 from tensorlint.mentions import (

@@ -129,9 +129,18 @@ def run_apart(vm: State, unit: Function | Class, done: set[ir.FunctionDef]) -> N
     if isinstance(unit, Class):
         _run_class(vm, unit, done)
     elif unit.node not in done:
+        _forget_enclosing_hosts(vm, unit)
         _run_entry(vm, unit, None)
     vm.heap.undo(mark)
     vm.globals.vars, vm.modes = variables, modes
+
+
+def _forget_enclosing_hosts(vm: State, function: Function) -> None:
+    """A callback runs at some point of the function around it, not where that leaves its models."""
+    if function.scope.parent is not None:
+        for held in map(function.scope.vars.get, function.node.mentions):
+            if isinstance(held, Instance) and held.is_module:
+                weights.forget_host(vm, held)
 
 
 def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tensorlint import conventions, ir
+from tensorlint.facts.evidence import COPIED_TO_HOST
 from tensorlint.mentions import dotted_name, last_name, names_in
 
 
@@ -38,7 +39,6 @@ class Sign(NamedTuple):
 
 Claims = dict[Claim, Sign]
 
-COPIED_TO_HOST = "it is copied to the CPU"
 MATCHED = "a tensor is made to match it"
 
 # Methods that, among the things PyTorch programs handle, only tensors have.

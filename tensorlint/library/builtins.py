@@ -79,8 +79,14 @@ def _range(vm: Machine, arguments: Arguments, site: Site) -> Value:
         is_stack = _is_in_model(vm) and any(map(option_evidence, arguments.positional))
         if len(steps) <= (_DEEPEST_CONFIGURED_STACK if is_stack else _LONGEST_EXACT_RANGE):
             return Seq("iterator", tuple(map(Const, steps)))
-        return Seq("iterator", None, Scalar("int"), len(steps))
-    return Seq("iterator", None, Scalar("int"), limits[0] if len(limits) == 1 else None)
+        return Seq("iterator", None, _counter(steps.start), len(steps))
+    start = limits[0] if len(limits) > 1 else 0
+    return Seq("iterator", None, _counter(start), limits[0] if len(limits) == 1 else None)
+
+
+def _counter(start: Size | None) -> Scalar:
+    """Unlike a size, it may be 0."""
+    return Scalar("int", sizes.perhaps_zero() if start == 0 else None)
 
 
 def _limit(vm: Machine, value: Value, site: Site) -> Size | None:
@@ -104,7 +110,7 @@ def _enumerate(vm: Machine, arguments: Arguments, site: Site) -> Value:
     if items.items is not None and isinstance(start, int):
         pairs = (tuple_of(Const(at), item) for at, item in enumerate(items.items, start))
         return Seq("iterator", tuple(pairs))
-    return Seq("iterator", None, tuple_of(Scalar("int"), any_item(items)), items.length)
+    return Seq("iterator", None, tuple_of(_counter(start), any_item(items)), items.length)
 
 
 def _count_of_rows(vm: Machine, call: Site) -> Size | None:

@@ -16,7 +16,7 @@ from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Role, Seq, Unknown, Value
 from tensorlint.library.machine import Machine
 from tensorlint.library.paths import Operands
-from tensorlint.mentions import file_names
+from tensorlint.mentions import file_names, names_only_cpu
 
 _GPU_WORDS = ("cuda", "device", "_device")
 _PRODUCTS = frozenset({"matmul", "bmm", "mm", "einsum"})
@@ -89,6 +89,8 @@ def _gpu_in_use(event: Applied) -> Device | None:
     if module is not None and "forward" in (function.node.name, entry and entry.node.name):
         return some_gpu(Basis.MODULE, "the module runs on a GPU", site)
     if file_names(site.source).isdisjoint(_GPU_WORDS) or conventions.is_test_file(site.source.path):
+        return None
+    if names_only_cpu(site.source):
         return None
     if function.owner and conventions.DATA_SET_CLASS.fits_any(function.owner.library_bases):
         return None

@@ -1304,6 +1304,84 @@ CASES = {
                     optimizer.step()
                 model.eval()  # expect: TNS705
     """,
+    "a comparison of unknown values is brought to the CPU": """
+        def picked(batch, device):
+            first = (batch["index"] % 4 == 0).cpu().detach().numpy()
+            return first, (batch["index"] % 4 == 1).cuda().numpy()  # expect: TNS202
+    """,
+    "the eigenvalues of a tensor are an array": """
+        values, vectors = np.linalg.eigh(torch.eye(2))
+        values[::-1]
+        vectors[::-1]  # expect: TNS102
+    """,
+    "a counter may be 0": """
+        class Dense(nn.Module):
+            def __init__(self, width, depth):
+                super().__init__()
+                self.fits = nn.ModuleList([nn.Linear((i + 2) * width, width) for i in range(depth)])
+                self.wide = nn.ModuleList([nn.Linear((i + 3) * width, width) for i in range(depth)])
+                self.start = nn.Linear(3, width)
+            def forward(self, x):
+                features = torch.cat([self.start(x), self.start(x)], dim=-1)
+                self.fits[0](features)
+                self.wide[0](features)  # expect: TNS501
+    """,
+    "an operand is brought to the CPU to meet one that is only copied there by habit": """
+        def joined(seen, fresh):
+            return torch.cat([seen, fresh.cpu()]), seen.cpu().numpy()
+        def padded(seen):
+            return torch.cat([seen, torch.zeros(2)]), seen.cpu().numpy()  # expect: TNS205
+    """,
+    "a callback runs before its model goes back to the CPU": """
+        def main(measure):
+            net = nn.Linear(3, 2).cuda()
+            measure(lambda: net(torch.zeros(4, 3).cuda()))
+            measure(lambda: net(torch.zeros(4, 5).cuda()))  # expect: TNS501
+            net.cpu()
+        main(profiler.measure)
+    """,
+    "a base class gives each process its share": """
+        class Shared(torch.utils.data.Dataset):
+            def __init__(self):
+                self.part = torch.distributed.get_rank()
+        class Pictures(Shared): ...
+        class Sounds(torch.utils.data.Dataset): ...
+        def train(model):
+            model = nn.parallel.DistributedDataParallel(model)
+            own = torch.utils.data.DataLoader(Pictures(), shuffle=True)
+            every = torch.utils.data.DataLoader(Sounds(), shuffle=True)  # expect: TNS706
+    """,
+    "a fixed baseline is taken from the loss": """
+        whole, pruned = nn.Linear(3, 2), nn.Linear(3, 2)
+        x, y = torch.rand(4, 3), torch.zeros(4).long()
+        with torch.no_grad():
+            before = F.cross_entropy(whole(x), y)
+            spread = pruned(x).std()  # expect: TNS402
+        (F.cross_entropy(pruned(x), y) - before - spread).backward()
+    """,
+    "a loss that is not for training is computed without grad": """
+        def token_loss(model, x, y, is_training):
+            if is_training:
+                loss = F.cross_entropy(model(x), y)
+            else:
+                with torch.no_grad():
+                    loss = F.cross_entropy(model(x), y)
+            return loss
+        def word_loss(model, x, y, is_training):
+            if is_training:
+                with torch.no_grad():
+                    loss = F.cross_entropy(model(x), y)  # expect: TNS402
+            else:
+                loss = F.cross_entropy(model(x), y)
+            return loss
+    """,
+    "an index that names every axis leaves nothing to merge": """
+        def last(states):
+            rows = states[:, -1, :]
+            return rows.view(-1, rows.size(-1))
+        def flat(states):
+            return states[:, 1:, :].view(-1, 8)  # expect: TNS101
+    """,
 }
 
 
@@ -1402,3 +1480,10 @@ def encode(options):
             total = merged(heads, step) + merged(heads, step) + merged(heads, step)
 """
     assert [each.code for each in findings_of(IMPORTS + code)] == ["TNS101"]
+
+
+@pytest.mark.parametrize(("device", "codes"), [("cpu", []), ("cuda", ["TNS202"])])
+def test_a_file_that_names_only_the_cpu_uses_no_gpu(device, codes):
+    code = f"def load(path):\n    return read(path, device=torch.device({device!r}))\n"
+    code += "def table(layer):\n    return layer.outputs.detach().numpy()\n"
+    assert [each.code for each in findings_of(IMPORTS + code)] == codes

@@ -281,3 +281,11 @@ class Clock:
     assert check("demo.py").places == []
     write({"demo.py": f"{script}print(torch.cuda.max_memory_allocated())\n"})
     assert check("demo.py").places == [("demo.py", 2, "TNS205")]
+
+
+@pytest.mark.parametrize(("program", "is_reported"), [("start.py", False), ("demo/start.py", True)])
+def test_a_program_in_a_folder_above_may_set_the_default_device(check, program, is_reported):
+    setup = "import torch\ntorch.set_default_device('cuda')\nZERO = torch.zeros(1)\n"
+    write({"models/helpers.py": HELPERS, program: setup})
+    found = check("models/helpers.py").places
+    assert (("models/helpers.py", 4, "TNS205") in found) == is_reported

@@ -20,6 +20,7 @@ from tensorlint.facts.values import (
     Role,
     Seq,
     ShapeValue,
+    Test,
     Unknown,
     Value,
     current,
@@ -78,6 +79,8 @@ def call_written(vm: State, receiver: Value, name: str, arguments: Arguments, si
 
 def call_method(vm: State, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
     result = None
+    if type(receiver) is Test:  # `==` of unknowns has a method only if it compared tensors
+        receiver = Unknown("a comparison of unknown values")
     if isinstance(receiver, (Tensor, Unknown)):
         if isinstance(receiver.usually, Registry):
             if found := registries.call_method(vm, receiver.usually, name, arguments, site):

@@ -163,7 +163,7 @@ OPS = (
     row(
         functions("linalg.eigh"),
         "input, *rest",
-        gives_tuple(keeps_tensors(retyped(spread)), keeps_tensors(same_shape(averaged))),
+        gives_tuple(retyped(spread), keeps_tensors(same_shape(averaged))),
         _SQUARE,
     ),
     row(

@@ -87,7 +87,7 @@ def _stacking(prepare: Callable[[Tensor], Tensor], axis: int) -> Rule:
         members, count = _members(call.args["tensors"])
         parts = [prepare(member) for member in members]
         if call.name == "numpy.hstack" and any(shapes.least_rank(p.shape) < 2 for p in parts):
-            is_flat = any(part.rank == 1 for part in parts)
+            is_flat = any(part.rank == 1 and part.shape != (0,) for part in parts)
             return _concatenated(call, parts, count, 0 if is_flat else None)
         return _concatenated(call, parts, count, axis)
 

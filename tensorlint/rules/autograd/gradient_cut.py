@@ -183,7 +183,7 @@ def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Ten
     for term in _terms(loss):
         if not _is_trainable(term, review) and (severed := _severed(term)) is not None:
             cut, source = severed
-            if _is_for_prediction(cut):
+            if _is_for_prediction(cut) or _is_baseline(term, review):
                 continue
             # `loss - loss.detach()` and its kin only shift the value.
             may_shift = source.rank == 0 and cut.cut is not Cut.FIRST_ORDER
@@ -191,9 +191,23 @@ def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Ten
                 yield term, cut, source
 
 
+def _is_baseline(term: Value, review: Review) -> bool:
+    """In `loss(pruned) - loss(whole)`, the second may well be fixed."""
+    made = term.origin
+    users = review.users(made) if made else []
+    differences = (user.inputs for user in users if user.op == "sub" and len(user.inputs) == 2)
+    return any(
+        made and second.origin is made and first.origin and first.origin.op == made.op
+        for first, second in differences
+    )
+
+
 def _is_for_prediction(cut: Origin) -> bool:
-    """A head gives losses `if targets is not None`, and otherwise detached predictions."""
+    """A head gives losses `if training` or `if targets is not None`, and else detached results."""
     for node in enclosing(cut.site.source, cut.site.node):
+        if isinstance(node, ir.If) and conventions.ASKS_TRAINING.fits(dotted_name(node.test)):
+            if node.orelse and node.orelse[0].start <= cut.site.node.start:
+                return True
         if isinstance(node, ir.If) and isinstance(test := node.test, ir.Compare):
             arm = {"is": node.body, "is not": node.orelse}.get(test.ops[0], ())
             if conventions.TARGET.fits(dotted_name(test.left)):

@@ -30,12 +30,12 @@ from collections.abc import Iterator
 
 from tensorlint import conventions, ir
 from tensorlint.events import Constructed, Failed, Supposed
-from tensorlint.facts.evidence import Basis
+from tensorlint.facts.evidence import COPIED_TO_HOST, Basis
 from tensorlint.facts.failure import Fault, NeedsHost
 from tensorlint.facts.lineage import JOIN, Origin, Site
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Const
-from tensorlint.mentions import file_names
+from tensorlint.mentions import file_names, names_only_cpu
 from tensorlint.rules._core.edits import add_keyword, add_method, dotted_text, operand_node
 from tensorlint.rules._core.report import Mistake, Remedy, Report, Step
 from tensorlint.rules._core.review import Review
@@ -70,6 +70,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         if event.context.branch is not None or event not in review.of(Failed):
             return  # the flag that made it a parameter, which moves, may be what led here
     made = history[0].origin
+    if made and made.name == "torch.Tensor.cpu" and _is_only_copied(remote):
+        if not any(map(is_outside_torch, history)):  # NumPy is reason enough for the copy
+            return  # the code brings one operand to the CPU because the other is there
     is_weight = any(link.is_parameter for link in history[:2])  # `nn.Parameter` wraps a tensor
     if remote.device.is_hearsay and is_weight and made and made.site.caller:
         return  # `model(x).cpu()` is only caution, where the model is built and left on the CPU
@@ -97,6 +100,11 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
     )
 
 
+def _is_only_copied(tensor: Tensor) -> bool:
+    """Its only sign of a GPU is a `.cpu()` elsewhere, which is often habit."""
+    return any(COPIED_TO_HOST in why.claim for why in tensor.device_evidence)
+
+
 def _is_from_host_program(made: Origin | None, event: Failed, review: Review) -> bool:
     """A file that chooses no GPU hands its tensors to code that has a `device` option."""
     if made is None or event.site.source is review.source:
@@ -107,12 +115,8 @@ def _is_from_host_program(made: Origin | None, event: Failed, review: Review) ->
 
 def _chooses_no_gpu(review: Review) -> bool:
     """It never speaks of devices, or `"cpu"` is the only one that it names."""
-    if not conventions.ASKS_DEVICE.fits_any(file_names(review.source)):
-        return True
-    nodes = (node for statement in review.source.body for node in ir.walk(statement))
-    texts = {n.value for n in nodes if isinstance(n, ir.Constant) and isinstance(n.value, str)}
-    named = (*file_names(review.source), *(text for text in texts if " " not in text))
-    return "cpu" in texts and not conventions.SOME_GPU.fits_any(named)
+    speaks_of_devices = conventions.ASKS_DEVICE.fits_any(file_names(review.source))
+    return not speaks_of_devices or names_only_cpu(review.source)
 
 
 def _call_in(source: ir.Source, site: Site) -> ir.Node:

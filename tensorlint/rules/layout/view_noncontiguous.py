@@ -62,7 +62,9 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         return
     if tensor.rank is None and is_under_test(event, conventions.ASKS_RANK):
         return  # after `if x.dim() == 3: ...`, the `else` is for ranks that this may never have
-    if event.failure.assumed and _may_merge_nothing(event, tensor):
+    if event.failure.assumed and (
+        _may_merge_nothing(event, tensor) or _spells_out_axes(event, tensor)
+    ):
         return
     method = "reshape_as" if event.name.endswith("_as") else "reshape"
     yield Report(
@@ -113,6 +115,22 @@ def _may_be_column(event: Failed, tensor: Tensor) -> bool:
     is_open = [isinstance(axis, shapes.Gap) for axis in tensor.shape] == [False, True]
     sizes = event.arguments.positional[1:]
     return is_open and all(getattr(size, "value", None) in (-1, 1) for size in sizes)
+
+
+def _spells_out_axes(event: Failed, tensor: Tensor) -> bool:
+    """`x[:, -1, :]` names all the axes of `x`, and a view with as many as are left merges none."""
+    made = tensor.origin
+    index = made.arguments.get("index") if made and made.op == "getitem" else None
+    parts = (index.items or ()) if isinstance(index, Seq) else ()
+    kept = [part for part in parts if isinstance(part, SliceValue)]
+    if (
+        not kept
+        or kept[-1] is not parts[-1]
+        or any(getattr(p, "value", 0) in (None, ...) for p in parts)
+    ):
+        return False
+    is_whole = all(getattr(end, "value", 0) is None for end in (kept[-1].lower, kept[-1].upper))
+    return is_whole and len(event.arguments.positional[1:]) == len(kept)
 
 
 def _may_merge_nothing(event: Failed, tensor: Tensor) -> bool:

@@ -31,11 +31,11 @@ from collections.abc import Iterator
 from tensorlint import conventions, ir
 from tensorlint.events import Backward, Called, encloses
 from tensorlint.facts.lineage import COLLATE
-from tensorlint.facts.objects import Instance
-from tensorlint.facts.values import Const
+from tensorlint.facts.objects import Class, Instance
+from tensorlint.facts.values import Const, Value
 from tensorlint.mentions import file_names, last_name, names_in
 from tensorlint.rules._core.report import Report, Step
-from tensorlint.rules._core.review import Review
+from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.training import DISTRIBUTED, LOADER, is_handed
@@ -75,13 +75,8 @@ def _reads_everything(built: Called) -> bool:
     given, dataset = built.arguments, built.arguments.get(0, "dataset")
     if given.more_keywords or given.more_positional or given.get(4, "batch_sampler"):
         return False
-    if isinstance(dataset, Instance) and dataset.cls is not None:
-        names = set(names_in(dataset.cls.node))
-        is_split = conventions.PROCESS_RANK.fits_any(names) or conventions.SPLITS_DATA.fits_any(
-            names
-        )
-        if is_split or dataset.cls.member("__iter__"):
-            return False
+    if any(map(_takes_its_share, values_in(dataset) if dataset else ())):
+        return False
     made = dataset and dataset.origin and dataset.origin.site.node
     if isinstance(made, ir.Call) and conventions.PROCESS_RANK.fits_any(names_in(made)):
         return False  # whatever builds the data is told which process this is
@@ -89,6 +84,14 @@ def _reads_everything(built: Called) -> bool:
     # A sampler that is None here is chosen by some setting.
     is_local = sampler is None or getattr(sampler.origin, "name", "") in _LOCAL_SAMPLERS
     return is_local and not _splits_by_rank(built.site.source)
+
+
+def _takes_its_share(dataset: Value) -> bool:
+    if not isinstance(dataset, Instance) or dataset.cls is None:
+        return False
+    names = set(names_in(*(base.node for base in dataset.cls.mro if isinstance(base, Class))))
+    is_split = conventions.PROCESS_RANK.fits_any(names) or conventions.SPLITS_DATA.fits_any(names)
+    return is_split or dataset.cls.member("__iter__") is not None
 
 
 def _splits_by_rank(source: ir.Source) -> bool:
