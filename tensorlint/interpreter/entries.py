@@ -11,7 +11,7 @@ from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Function, Instance
 from tensorlint.facts.predicates import START
 from tensorlint.facts.tensor import Tensor
-from tensorlint.facts.values import Unknown, Value, current
+from tensorlint.facts.values import OneOf, Unknown, Value, current
 from tensorlint.interpreter import suites, turned_off
 from tensorlint.interpreter.assumptions import unknown_arguments
 from tensorlint.interpreter.beliefs import read_script
@@ -138,9 +138,10 @@ def run_apart(vm: State, unit: Function | Class, done: set[ir.FunctionDef]) -> N
 def _forget_enclosing_hosts(vm: State, function: Function) -> None:
     """A callback runs at some point of the function around it, not where that leaves its models."""
     if function.scope.parent is not None:
-        for held in map(function.scope.vars.get, function.node.mentions):
-            if isinstance(held, Instance) and held.is_module:
-                weights.forget_host(vm, held)
+        for held in filter(None, map(function.scope.vars.get, function.node.mentions)):
+            for option in held.options if isinstance(held, OneOf) else (held,):
+                if isinstance(option, Instance) and option.is_module:
+                    weights.forget_host(vm, option)
 
 
 def _run_class(vm: State, cls: Class, done: set[ir.FunctionDef]) -> None:

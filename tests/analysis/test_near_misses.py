@@ -1380,7 +1380,7 @@ CASES = {
             rows = states[:, -1, :]
             return rows.view(-1, rows.size(-1))
         def flat(states):
-            return states[:, 1:, :].view(-1, 8)  # expect: TNS101
+            return states[:, :-1, :].view(-1, states.size(-1))  # expect: TNS101
     """,
 }
 
