@@ -1382,6 +1382,24 @@ CASES = {
         def flat(states):
             return states[:, :-1, :].view(-1, states.size(-1))  # expect: TNS101
     """,
+    "labels of the wrong dtype are reported at the first loss that refuses them": """
+        def step(opt):
+            label, scores = torch.full((4,), 1), torch.rand(4)
+            if opt.is_global:
+                F.binary_cross_entropy(scores, label)  # expect: TNS303
+            if opt.is_local:
+                F.binary_cross_entropy(scores, torch.full_like(label, 0))
+                F.binary_cross_entropy(scores, torch.full((4,), 0))  # expect: TNS303
+    """,
+    "a column is viewed with its length": """
+        def first(grid, axes):
+            count = grid.size(0)
+            return axes[:, 0].view(count), axes[:, 1:].view(count * 2)  # expect: TNS101
+    """,
+    "nothing is known of the parts of a tensor that cannot be unpacked": """
+        masks, instances = torch.zeros(1, 2, 8)  # expect: TNS501
+        loss = F.mse_loss(masks, torch.zeros(1, 3, 8))
+    """,
 }
 
 

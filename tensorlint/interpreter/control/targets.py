@@ -119,6 +119,8 @@ def _unpack(vm: State, target: ir.Display, value: Value) -> list[Value]:
         return [_as_named(attributes.unknown_part(value, None), item) for item in target.items]
     if isinstance(value, Tensor) and star is None:
         parts = [items.read(vm, value, Const(at), site) for at in range(count)]
+        if isinstance(parts[-1], Unknown) and value.is_torch:  # it has too few rows
+            return [another(parts[-1]) for _ in parts]
         if value.rank is None and value.origin is not None and value.origin.op == PARAMETER:
             # `low, high = features` is a tuple as often as not, whatever its annotation.
             parts = [p.but(shape=shapes.unknown()) if isinstance(p, Tensor) else p for p in parts]

@@ -144,6 +144,14 @@ def without_symptoms(claims: list[Claim]) -> list[Claim]:
     return kept
 
 
+def _is_refused_alike(first: Event, second: Event) -> bool:
+    """One op refuses one dtype again: on any path, that is mended where the dtype was chosen."""
+    if not isinstance(first, Failed) or not isinstance(second, Failed):
+        return False
+    is_same = (first.key, first.failure.detail) == (second.key, second.failure.detail)
+    return is_same and first.failure.fault is Fault.DTYPE
+
+
 def _is_called_alike(first: Claim, second: Claim) -> bool:
     calls = (claim.report.site.caller for claim in (first, second))
     return len({call and call.node for call in calls}) == 1
@@ -152,7 +160,8 @@ def _is_called_alike(first: Claim, second: Claim) -> bool:
 def _explains(cause: Claim, symptom: Claim) -> bool:
     """Of two failures that one rule reports, the first must be sure to come before the second."""
     first, second = cause.event.context, symptom.event.context
-    is_sure = first.entry is second.entry and encloses(first.branch, second.branch)
+    is_sure = encloses(first.branch, second.branch) or _is_refused_alike(cause.event, symptom.event)
+    is_sure = is_sure and first.entry is second.entry
     # The same op again may be the more certain, unless another line called it.
     is_again = cause.report.site.node is symptom.report.site.node
     is_again = is_again and (_is_called_alike(cause, symptom) or not symptom.report.grounds)

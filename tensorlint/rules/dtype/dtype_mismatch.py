@@ -26,7 +26,7 @@ from tensorlint.facts.dtypes import FLOAT64
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
-from tensorlint.rules._core.report import Report
+from tensorlint.rules._core.report import Mistake, Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
 from tensorlint.rules._queries.failures import (
@@ -65,6 +65,7 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         evidence=evidence,
         trail=[step for operand in operands[:2] for step in dtype_trail(operand)],
     )._replace(
+        mistake=None if mixes_floats else Mistake("dtype", _root(operands[0]).origin),
         follows_from=[each for operand in operands for each in dtype_mistakes(operand)],
         operands_from=made_at(_root(each) for each in operands if not each.is_parameter),
     )

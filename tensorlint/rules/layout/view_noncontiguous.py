@@ -38,6 +38,7 @@ from tensorlint.events import Applied, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.evidence import UNRELATED_SIZES
 from tensorlint.facts.failure import Fault
+from tensorlint.facts.sizes import unknowns_of
 from tensorlint.facts.tensor import Assumed, Tensor
 from tensorlint.facts.values import Seq, SliceValue, Value
 from tensorlint.rules._core.report import Report, Step
@@ -114,7 +115,8 @@ def _may_be_column(event: Failed, tensor: Tensor) -> bool:
     """`table[:, 0].view(-1)` merges nothing, unless the table has axes that nothing shows."""
     is_open = [isinstance(axis, shapes.Gap) for axis in tensor.shape] == [False, True]
     sizes = event.arguments.positional[1:]
-    return is_open and all(getattr(size, "value", None) in (-1, 1) for size in sizes)
+    is_counted = len(sizes) == 1 and len(unknowns_of(getattr(sizes[0], "size", None) or 0)) == 1
+    return is_open and (is_counted or all(getattr(n, "value", None) in (-1, 1) for n in sizes))
 
 
 def _spells_out_axes(event: Failed, tensor: Tensor) -> bool:
