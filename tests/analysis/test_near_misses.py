@@ -1241,6 +1241,10 @@ CASES = {
                 except RuntimeError as error:
                     if "out of memory" not in str(error):
                         raise
+                try:
+                    torch.empty(self.shape, device="meta")
+                except RuntimeError as error:
+                    raise ValueError("the shape is too large") from error
     """,
     "the number of a GPU is a choice of one": """
         def main(args):

@@ -318,7 +318,8 @@ def _recovers(node: ir.Try, handler: ir.Handler) -> bool:
     is_short = len(node.body) <= 3 and not any(isinstance(s, ir.For | ir.While) for s in node.body)
     if not is_short or _TORCH_ERRORS.isdisjoint(caught):
         return False
-    if any(isinstance(inner, ir.Raise) for each in handler.body for inner in ir.walk(each)):
+    raises = (n for each in handler.body for n in ir.walk(each) if isinstance(n, ir.Raise))
+    if any(not any(calls_in(each)) for each in raises):  # the same error, not one that explains it
         return False
     return not conventions.RUNS_PROGRAM.fits_any(last_name(c.func) for c in calls_in(*node.body))
 
