@@ -32,14 +32,14 @@ normal. A parameter called `target`, `labels` or `batch` is taken to need no gra
 from collections.abc import Iterator, Sequence
 
 from tensorlint import conventions, ir
-from tensorlint.events import Applied, Assigned, Backward, Called, Returned
+from tensorlint.events import Applied, Assigned, Backward, Returned
 from tensorlint.facts.evidence import Basis, Evidence
-from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
+from tensorlint.facts.lineage import OPAQUE, PARAMETER, Cut, Origin
 from tensorlint.facts.losses import LOSS_KEYS, is_loss_class_call, is_loss_op, returns_a_loss
 from tensorlint.facts.objects import Function, Instance
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
-from tensorlint.facts.values import NONE, Dict, Scalar, Unknown, Value
-from tensorlint.mentions import dotted_name, file_names, last_name, names_in
+from tensorlint.facts.values import NONE, Dict, Unknown, Value
+from tensorlint.mentions import dotted_name, file_names, names_in
 from tensorlint.rules._core.report import Mistake, Report, Step
 from tensorlint.rules._core.review import Review, values_in
 from tensorlint.rules._core.rule import Rule
@@ -47,6 +47,7 @@ from tensorlint.rules._queries.gradients import computes_a_loss, in_graph, reach
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail, name_of
+from tensorlint.rules.autograd._terms import cut_behind, is_trainable, may_train, terms_of
 
 RULE = Rule("TNS402", "gradient-cut", guard=True)
 
@@ -62,9 +63,6 @@ _WHY = {
     Cut.FIRST_ORDER: "lacks `create_graph=True`",
 }
 _DISCRETE = (Cut.INDICES, Cut.INTEGER_CAST, Cut.COMPARISON)
-_SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
-_SELECTS = frozenset({"where", "getitem", "gather", "scatter"})  # by an index or a mask
-_REDUCTIONS = frozenset({"mean", "sum", "norm"})
 
 
 @RULE.on(Backward)
@@ -89,11 +87,11 @@ def check_returned(event: Returned, review: Review) -> Iterator[Report]:
         is_meant = (
             isinstance(loss, Tensor)
             and loss.kind is Kind.TORCH
-            and (_may_train(loss) or cut.cut is Cut.REBUILT or is_loss_class_call(entry))
+            and (may_train(loss) or cut.cut is Cut.REBUILT or is_loss_class_call(entry))
         )
-        if is_meant and (_may_train(loss) or not _is_count(cut, review)):
+        if is_meant and (may_train(loss) or not _is_count(cut, review)):
             yield _report(cut, source, is_whole=term is loss, evidence=[why])
-    if _may_train(loss) and (bypassed := _bypassed_output(loss)) is not None:
+    if may_train(loss) and (bypassed := _bypassed_output(loss)) is not None:
         yield _report(*bypassed, is_whole=False, evidence=[why])
     for other in others:
         made = other.origin
@@ -142,12 +140,12 @@ def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
     compared = (
         v.origin.arguments.get("input") for v in graph if v.origin and is_loss_op(v.origin.op)
     )
-    if any(given is None or _may_train(given) for given in compared):
+    if any(given is None or may_train(given) for given in compared):
         return None  # `cross_entropy(student, teacher.argmax(1))`
     trained = [v for v in graph if isinstance(v, Tensor) and v.grad]
     trained += (latent_tensor(v) for v in graph if isinstance(v, Unknown) and v.presumed.grad)
     if not trained:
-        severed = _severed(loss)
+        severed = cut_behind(loss)
         return severed if severed and severed[0].cut in _DISCRETE else None
     # `torch.tensor(errors, requires_grad=True)` is a new leaf, whatever `errors` came from.
     is_open = any(v.origin is None or v.origin.op in (OPAQUE, PARAMETER) for v in graph)
@@ -155,7 +153,9 @@ def _bypassed_output(loss: Value) -> tuple[Origin, Tensor] | None:
     if is_open or len(leaves) != 1:
         return None
     ((made, leaf),) = leaves
-    return (made, leaf) if made.cut is Cut.REBUILT and made.inputs and not _severed(leaf) else None
+    return (
+        (made, leaf) if made.cut is Cut.REBUILT and made.inputs and not cut_behind(leaf) else None
+    )
 
 
 def _trains(review: Review) -> set[Function | None]:
@@ -180,8 +180,8 @@ def _results(value: Value, function: Function) -> list[Value]:
 
 def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Tensor]]:
     """Each term that trains nothing, the step that cut it, and the tensor that had a gradient."""
-    for term in _terms(loss):
-        if not _is_trainable(term, review) and (severed := _severed(term)) is not None:
+    for term in terms_of(loss):
+        if not is_trainable(term, review) and (severed := cut_behind(term)) is not None:
             cut, source = severed
             if _is_for_prediction(cut) or _is_baseline(term, review):
                 continue
@@ -240,133 +240,10 @@ def _report(
 def check_loss_function(event: Applied, review: Review) -> Iterator[Report]:
     """With no caller in sight, the arguments of a loss function are taken to need grad."""
     loss = event.result
-    if not computes_a_loss(event.context) or not event.modes.grad or _may_train(loss):
+    if not computes_a_loss(event.context) or not event.modes.grad or may_train(loss):
         return
-    severed = _severed(loss, assume_grad=True) if reaches_loss(review, loss) else None
+    severed = cut_behind(loss, assume_grad=True) if reaches_loss(review, loss) else None
     if severed is not None and severed[0].cut in (Cut.NO_GRAD, Cut.DETACH, Cut.REBUILT):
         cut = severed[0]
         step = Step(cut.site, f"{name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}")
         yield Report(event.site, "this loss has no gradient", _HINT, trail=[step])
-
-
-def _terms(loss: Value) -> list[Value]:
-    """The addends of the loss, without their constant weights."""
-    terms, pending, seen = [], [loss], set()
-    while pending:
-        value = pending.pop()
-        origin = value.origin
-        if origin is None or origin in seen:
-            continue
-        seen.add(origin)
-        parts = [part for part in origin.inputs if part.origin and part.origin.op != PARAMETER]
-        is_weighted = origin.op in ("mul", "div", PYTHON) and len(parts) == 1
-        is_sum = origin.op in _SUMS or (origin.op == PYTHON and origin.name in "+-")
-        if origin.op in _REDUCTIONS and parts and parts[0].origin and parts[0].origin.op == "stack":
-            pending += parts[0].origin.inputs
-        elif (is_sum or is_weighted) and origin.cut is None and _may_train(value):
-            pending += parts
-        else:
-            terms.append(value)
-    return terms
-
-
-def _may_train(value: Value) -> bool:
-    return not isinstance(value, Scalar) and getattr(value, "grad", None) is not False
-
-
-def _is_trainable(term: Value, review: Review) -> bool:
-    """False where the gradient is known to reach nothing but tensors rebuilt from the graph."""
-    if not _may_train(term):
-        return False
-    for value in ancestors(term, lambda origin: origin.cut is None):
-        origin = value.origin
-        if not _may_train(value) or _is_labelled_data(origin):
-            continue
-        if origin is None or not isinstance(value, Tensor) or origin.op == OPAQUE:
-            return True
-        is_root = origin.cut is not None or not any(map(_may_train, origin.inputs))
-        if is_root and not _is_rebuilt(value, review):
-            return True
-    return False
-
-
-def _is_labelled_data(made: Origin | None) -> bool:
-    return made is not None and made.op == PARAMETER and conventions.LABELLED.fits(made.name)
-
-
-def _is_rebuilt(leaf: Tensor, review: Review) -> bool:
-    """A leaf made from the graph's own values, which nobody goes on to optimise."""
-    # `x.detach().requires_grad_()` starts an attack or an inversion.
-    is_input = leaf.rank != 0 and (leaf.origin is None or leaf.origin.cut is not Cut.REBUILT)
-    severed = _severed(leaf) if leaf.grad and not leaf.is_parameter else None
-    if severed is None or (severed[0].cut in (Cut.DETACH, Cut.NO_GRAD) and is_input):
-        return False
-    is_optimised = any(
-        held.origin is leaf.origin
-        for event in review.of(Called)
-        for argument in event.arguments.values()
-        for held in values_in(argument)
-        if conventions.OPTIMIZER.fits(event.name)
-    )
-    names = (
-        dotted_name(event.site.node)
-        for event in review.of(Assigned)
-        if event.value.origin is leaf.origin or (leaf.cell and event.value.cell is leaf.cell)
-    )
-    return not is_optimised and review.memo(_gradients_read).isdisjoint(names)
-
-
-def _gradients_read(review: Review) -> set[str]:
-    nodes = (node for statement in review.source.body for node in ir.walk(statement))
-    reads = (node for node in nodes if isinstance(node, ir.Attribute) and node.attr == "grad")
-    return {dotted_name(read.value) for read in reads} - {""}
-
-
-def _has_left_torch(value: Value) -> bool:
-    if isinstance(value, Tensor):
-        return value.kind not in (Kind.TORCH, Kind.MAYBE)
-    made = value.origin
-    return (
-        made is not None
-        and made.op == OPAQUE
-        and bool(made.inputs)
-        and not any(
-            isinstance(given, Unknown) or not _has_left_torch(given) for given in made.inputs
-        )
-    )
-
-
-def _rebuilds_losses(origin: Origin) -> bool:
-    """`torch.tensor(losses)`."""
-    given = getattr(origin.site.node, "args", ())[:1] if origin.cut is Cut.REBUILT else ()
-    return conventions.HOLDS_LOSSES.fits_any(map(last_name, given))
-
-
-def _severed(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:
-    """The nearest step behind the term that dropped a gradient, and the tensor that had it."""
-    pending, seen = [term], set()
-    for value in pending:
-        origin = value.origin
-        if origin is None or origin in seen:
-            continue
-        if origin.op == OPAQUE and not all(map(_has_left_torch, origin.inputs)):
-            continue
-        seen.add(origin)
-        inputs = (
-            origin.inputs or tuple(origin.arguments.values())
-            if origin.op == "leaf"
-            else origin.inputs
-        )
-        if origin.op in _SELECTS:
-            inputs = tuple(part for each in origin.arguments.values() for part in values_in(each))
-        for source in inputs:
-            is_differentiated = origin.cut is Cut.FIRST_ORDER or _rebuilds_losses(origin)
-            if is_differentiated and isinstance(source, Unknown):
-                source = latent_tensor(source)
-            if isinstance(source, Tensor) and (
-                source.grad or ((assume_grad or is_differentiated) and source.grad is None)
-            ):
-                if origin.cut is not None:
-                    return origin, source
-        pending += inputs
-    return None
