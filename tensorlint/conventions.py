@@ -85,8 +85,9 @@ COUNT = Convention(  # one integer, where torch would take a whole shape too; fo
 )
 LOSS = Convention("loss losses criterion")
 HOLDS_LOSSES = Convention("loss losses loss_list loss_terms log_probs", "last")
+CRITERION = Convention("criterion loss_fn loss_func loss_fct loss_function lossfn", "last")
 LOSS_FUNCTION = Convention(
-    "loss losses criterion loss_fn loss_func loss_fct loss_function lossfn",
+    " ".join(("loss", "losses", *CRITERION.phrases)),
     "last",
     unless=Convention(
         "plot log print save show draw write update add record init build create make extract "
@@ -119,6 +120,8 @@ TARGET = Convention(
 LABELLED = Convention(
     "target targets label labels gt y_true batch advantages returns rewards", "whole"
 )  # it needs no grad
+GROUND_TRUTH = Convention("gt truth", unless=PREDICTION)
+STEP_INPUT = Convention("x y inputs images imgs", "whole")  # of a step: it needs no grad either
 TENSOR = Convention("image images img imgs label labels mask masks tensor ids", "last")
 TENSORS = Convention("tensors images imgs labels masks", "last")
 KEY = Convention("k key", "whole")

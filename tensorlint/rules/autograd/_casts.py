@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlint.events import Backward, Called
+from tensorlint.events import Backward
 from tensorlint.facts.lineage import OPAQUE, Cut, Origin
 from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.tensor import Tensor
@@ -14,7 +14,6 @@ from tensorlint.rules._queries.gradients import in_graph
 _SELECTORS = ("index", "indices", "target", "mask", "condition", "repeats", "lengths", "ids")
 _COMPUTING = ("?", "linear", "matmul", "mean", "conv1d", "conv2d")
 _LOOK_UPS = frozenset({"embedding", "embedding_bag", "one_hot", "bincount"})
-_STEP = "torch.optim.Optimizer.step"
 
 
 def carries_values(source: Value, user: Origin) -> bool:
@@ -67,29 +66,11 @@ def severing_casts(review: Review) -> dict[Origin, Backward]:
     return found
 
 
-def starving_look_up(event: Backward, review: Review) -> Origin | None:
-    """A cast to token ids that leaves the optimizer which steps next with no gradient at all."""
-    casts = _casts_behind(event.loss, through=_LOOK_UPS) if review.memo(_has_casts) else []
-    trained = _stepped_next(event, review) if casts else set()
-    if not trained or any(trained & in_graph(other.loss) for other in review.of(Backward)):
-        return None
-    return next((cast for cast, source in casts if trained & in_graph(source)), None)
-
-
-def _stepped_next(event: Backward, review: Review) -> set[Origin | None]:
-    """The origins of the weights that the first optimizer step after `event` updates."""
-    steps = (e for e in review.after(event) if isinstance(e, Called) and e.name == _STEP)
-    groups = next((step.state.parameters for step in steps), ())
-    return {member.origin for group in groups for member in getattr(group, "members", ())}
-
-
 def _has_casts(review: Review) -> bool:
     return any(cast_source(e.result.origin) for e in review.applied(("cast",)) if e.result.origin)
 
 
-def _casts_behind(
-    loss: Value, through: frozenset[str] = frozenset()
-) -> list[tuple[Origin, Tensor]]:
+def _casts_behind(loss: Value) -> list[tuple[Origin, Tensor]]:
     casts, pending, seen = [], [loss], {loss.origin}
     while pending:
         origin = pending.pop().origin
@@ -99,7 +80,7 @@ def _casts_behind(
             casts.append((origin, source))
             continue
         for value in origin.inputs:
-            if value.origin not in seen and (origin.op in through or carries_values(value, origin)):
+            if value.origin not in seen and carries_values(value, origin):
                 seen.add(value.origin)
                 pending.append(value)
     return casts

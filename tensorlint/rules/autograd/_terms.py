@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tensorlint import conventions, ir
-from tensorlint.events import Assigned, Called
+from tensorlint.events import Assigned, Backward, Called
 from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
 from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Scalar, Unknown, Value
-from tensorlint.mentions import dotted_name, last_name
-from tensorlint.rules._core.review import Review, values_in
+from tensorlint.mentions import dotted_name, last_name, names_in
+from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._queries.lineage import ancestors
 
+IsData = Callable[[Origin | None], bool]
+
+_FLAT = frozenset({"round", "floor", "ceil", "trunc", "sign"})  # their gradient is zero
 _SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
 _SELECTS = frozenset({"where", "getitem", "gather", "scatter"})  # by an index or a mask
 _REDUCTIONS = frozenset({"mean", "sum", "norm"})
@@ -41,30 +46,65 @@ def may_train(value: Value) -> bool:
     return not isinstance(value, Scalar) and getattr(value, "grad", None) is not False
 
 
-def is_trainable(term: Value, review: Review) -> bool:
+def is_trainable(term: Value, is_data: IsData, review: Review) -> bool:
     """False where the gradient is known to reach nothing but tensors rebuilt from the graph."""
     if not may_train(term):
         return False
-    for value in ancestors(term, lambda origin: origin.cut is None):
+    for value in ancestors(term, lambda made: passes_gradient(made) and not is_data(made)):
         origin = value.origin
-        if not may_train(value) or _is_labelled_data(origin):
+        if not may_train(value) or is_data(origin):
+            continue
+        if origin is not None and (origin.op in _FLAT or _is_unseen_loss(origin)):
             continue
         if origin is None or not isinstance(value, Tensor) or origin.op == OPAQUE:
             return True
         is_root = origin.cut is not None or not any(map(may_train, origin.inputs))
-        if is_root and not _is_rebuilt(value, review):
+        if is_root and not _is_rebuilt(value, review, is_term=value is term):
             return True
     return False
 
 
-def _is_labelled_data(made: Origin | None) -> bool:
-    return made is not None and made.op == PARAMETER and conventions.LABELLED.fits(made.name)
+def passes_gradient(origin: Origin) -> bool:
+    return origin.cut is None and origin.op not in _FLAT
 
 
-def _is_rebuilt(leaf: Tensor, review: Review) -> bool:
+def _is_unseen_loss(origin: Origin) -> bool:
+    """A criterion, all of whose arguments have a lineage."""
+    call = origin.site.node
+    if origin.op != OPAQUE or not origin.name.startswith("?") or not isinstance(call, ir.Call):
+        return False
+    is_traced = len(origin.inputs) == len(call.args) + len(call.keywords)
+    return is_traced and conventions.CRITERION.fits(last_name(call.func))
+
+
+def is_labelled_data(made: Origin | None) -> bool:
+    name = made.name if made is not None and made.op == PARAMETER else ""
+    return conventions.LABELLED.fits(name) or conventions.GROUND_TRUTH.fits(name)
+
+
+def data_of_step(event: Backward) -> IsData:
+    """What a step is given, or draws from a loader."""
+    drawn = {
+        origin
+        for run in event.context.loops
+        if isinstance(loop := run.site.node, ir.For) and run.iterable is not None
+        if conventions.LOADER.fits_any(names_in(loop.iterable))
+        for origin in origins_in(run.iterable)
+    }
+
+    def is_data(made: Origin | None) -> bool:
+        if made is not None and made.op == PARAMETER and conventions.STEP_INPUT.fits(made.name):
+            return True
+        return made in drawn or is_labelled_data(made)
+
+    return is_data
+
+
+def _is_rebuilt(leaf: Tensor, review: Review, *, is_term: bool) -> bool:
     """A leaf made from the graph's own values, which nobody goes on to optimise."""
     # `x.detach().requires_grad_()` starts an attack or an inversion.
-    is_input = leaf.rank != 0 and (leaf.origin is None or leaf.origin.cut is not Cut.REBUILT)
+    is_copy = leaf.origin is not None and leaf.origin.cut is Cut.REBUILT
+    is_input = leaf.rank != 0 and not is_copy and not is_term
     severed = cut_behind(leaf) if leaf.grad and not leaf.is_parameter else None
     if severed is None or (severed[0].cut in (Cut.DETACH, Cut.NO_GRAD) and is_input):
         return False
@@ -111,13 +151,15 @@ def _rebuilds_losses(origin: Origin) -> bool:
 
 def cut_behind(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:
     """The nearest step behind the term that dropped a gradient, and the tensor that had it."""
-    pending, seen = [term], set()
+    pending, seen, in_unseen_loss = [term], set(), False
     for value in pending:
         origin = value.origin
         if origin is None or origin in seen:
             continue
         if origin.op == OPAQUE and not all(map(_has_left_torch, origin.inputs)):
-            continue
+            if not _is_unseen_loss(origin):
+                continue
+            in_unseen_loss = True
         seen.add(origin)
         inputs = (
             origin.inputs or tuple(origin.arguments.values())
@@ -133,7 +175,9 @@ def cut_behind(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tenso
             if isinstance(source, Tensor) and (
                 source.grad or ((assume_grad or is_differentiated) and source.grad is None)
             ):
-                if origin.cut is not None:
+                if in_unseen_loss and origin.cut in (Cut.DETACH, Cut.NO_GRAD):
+                    return None  # that loss may have weights, which learn from fixed features
+                if not passes_gradient(origin):
                     return origin, source
         pending += inputs
     return None

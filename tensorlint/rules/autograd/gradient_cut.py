@@ -47,12 +47,24 @@ from tensorlint.rules._queries.gradients import computes_a_loss, in_graph, reach
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail, name_of
-from tensorlint.rules.autograd._terms import cut_behind, is_trainable, may_train, terms_of
+from tensorlint.rules.autograd._starved import starving_cut
+from tensorlint.rules.autograd._terms import (
+    IsData,
+    cut_behind,
+    data_of_step,
+    is_labelled_data,
+    is_trainable,
+    may_train,
+    passes_gradient,
+    terms_of,
+)
 
 RULE = Rule("TNS402", "gradient-cut", guard=True)
 
 _HINT = "keep this term a tensor computed by differentiable ops, with grad mode on"
+_DATA = Evidence(Basis.NAME, "the batch needs no grad")
 _WHY = {
+    None: "has a gradient of zero",
     Cut.DETACH: "detaches it",
     Cut.NO_GRAD: "runs without grad",
     Cut.REBUILT: "builds a new tensor without the graph",
@@ -70,8 +82,18 @@ def check(event: Backward, review: Review) -> Iterator[Report]:
     if event.by_framework and "automatic_optimization" in file_names(review.source):
         return  # with manual optimization, what a step returns is only logged
     step = Step(event.site, "the loss is backpropagated here")
-    for term, cut, source in _cut_terms(event.loss, review):
-        yield _report(cut, source, is_whole=term is event.loss, steps=[step])
+    is_data = data_of_step(event)
+    terms = list(_cut_terms(event.loss, is_data, review))
+    for term, cut, source in terms:
+        used = filter(may_train, ancestors(term, passes_gradient))
+        evidence = [_DATA.at(event.site)] if any(is_data(each.origin) for each in used) else []
+        yield _report(cut, source, is_whole=term is event.loss, steps=[step], evidence=evidence)
+    if not terms and (starved := starving_cut(event, review)) is not None:
+        cut, source, update = starved
+        if cut.cut is not Cut.NO_GRAD:  # that is TNS708's
+            steps = [step, Step(update.site, "this optimizer gets no gradient")]
+            message = f"the optimizer's weights never train: {name_of(cut)} {_WHY[cut.cut]}"
+            yield _report(cut, source, is_whole=False, steps=steps)._replace(message=message)
 
 
 @RULE.on(Returned)
@@ -82,7 +104,7 @@ def check_returned(event: Returned, review: Review) -> Iterator[Report]:
         return
     why = Evidence(Basis.LOSS, f"what `{entry.node.name}` returns is backpropagated", event.site)
     loss, *others = _results(event.value, entry)
-    for term, cut, source in _cut_terms(loss, review):
+    for term, cut, source in _cut_terms(loss, is_labelled_data, review):
         # `return loss.item()` is for a report, unless other terms train or a loss module says so.
         is_meant = (
             isinstance(loss, Tensor)
@@ -178,10 +200,12 @@ def _results(value: Value, function: Function) -> list[Value]:
     return [results.pop(min(named, default=0)), *results]
 
 
-def _cut_terms(loss: Value, review: Review) -> Iterator[tuple[Value, Origin, Tensor]]:
+def _cut_terms(
+    loss: Value, is_data: IsData, review: Review
+) -> Iterator[tuple[Value, Origin, Tensor]]:
     """Each term that trains nothing, the step that cut it, and the tensor that had a gradient."""
     for term in terms_of(loss):
-        if not is_trainable(term, review) and (severed := cut_behind(term)) is not None:
+        if not is_trainable(term, is_data, review) and (severed := cut_behind(term)) is not None:
             cut, source = severed
             if _is_for_prediction(cut) or _is_baseline(term, review):
                 continue
@@ -226,7 +250,7 @@ def _report(
 ) -> Report:
     return Report(
         cut.site,
-        f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}",
+        f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut]}",
         _HINT,
         is_whole,
         repr(source),
@@ -245,5 +269,5 @@ def check_loss_function(event: Applied, review: Review) -> Iterator[Report]:
     severed = cut_behind(loss, assume_grad=True) if reaches_loss(review, loss) else None
     if severed is not None and severed[0].cut in (Cut.NO_GRAD, Cut.DETACH, Cut.REBUILT):
         cut = severed[0]
-        step = Step(cut.site, f"{name_of(cut)} {_WHY[cut.cut or Cut.DETACH]}")
+        step = Step(cut.site, f"{name_of(cut)} {_WHY[cut.cut]}")
         yield Report(event.site, "this loss has no gradient", _HINT, trail=[step])

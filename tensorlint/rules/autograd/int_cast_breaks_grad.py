@@ -38,9 +38,9 @@ from tensorlint.rules.autograd._casts import (
     carries_values,
     cast_source,
     severing_casts,
-    starving_look_up,
     uncast_forms,
 )
+from tensorlint.rules.autograd._starved import starving_cut
 
 RULE = Rule("TNS401", "int-cast-breaks-grad", guard=True)
 
@@ -51,7 +51,7 @@ _DELIBERATE = frozenset({"round", "floor", "ceil", "trunc", "floordiv", "sign"})
 @RULE.on(Backward)
 def check(event: Backward, review: Review) -> Iterator[Report]:
     casts = [cast for cast, backward in review.memo(severing_casts).items() if backward is event]
-    for origin in casts or filter(None, [starving_look_up(event, review)]):
+    for origin in casts or (starving_cut(event, review) or ())[:1]:
         source = cast_source(origin)
         if source is not None:
             yield Report(
