@@ -10,7 +10,7 @@ from collections.abc import Callable
 from tensorlint import conventions
 from tensorlint.events import Applied, Failed, Supposed
 from tensorlint.facts.devices import CPU, Device, some_gpu
-from tensorlint.facts.dtypes import FLOAT32, FLOAT64
+from tensorlint.facts.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from tensorlint.facts.evidence import Basis, Evidence
 from tensorlint.facts.tensor import Assumed, Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Role, Seq, Unknown, Value
@@ -19,8 +19,11 @@ from tensorlint.library.paths import Operands
 from tensorlint.mentions import file_names, names_only_cpu
 
 _GPU_WORDS = ("cuda", "device", "_device")
+_ODD = (FLOAT64, INT64, BOOL)
 _PRODUCTS = frozenset({"matmul", "bmm", "mm", "einsum"})
 _FILTERS = frozenset({"conv1d", "conv2d", "conv3d", "linear", "grid_sample"})
+# For each loss, the argument that must have the dtype of the prediction.
+_LOSSES = {"cross_entropy": "weight", "nll_loss": "weight", "binary_cross_entropy": "target"}
 _TAKE_NO_NUMBERS = _PRODUCTS | _FILTERS | {"cat", "stack"}
 
 
@@ -54,9 +57,16 @@ def _on_gpu(event: Applied, inputs: tuple[Value, ...]) -> dict[Value, Tensor]:
 
 
 def _in_float32(event: Applied, inputs: tuple[Value, ...]) -> dict[Value, Tensor]:
-    """Beside float64, in a convolution or in a module's product."""
-    is_strict = event.key in _FILTERS or (event.key in _PRODUCTS and event.context.module)
-    if not is_strict or not any(getattr(value, "dtype", None) is FLOAT64 for value in inputs):
+    """Beside float64, integers or a mask, in an op that does not promote."""
+    beside: tuple[Value | None, ...] = inputs
+    if event.key in _LOSSES:
+        inputs, beside = (event.args["input"],), (event.args.get(_LOSSES[event.key]),)
+    elif event.key not in _FILTERS and event.key not in _PRODUCTS:
+        return {}
+    odd = [each for each in beside if isinstance(each, Tensor) and each.dtype in _ODD]
+    if event.key in _PRODUCTS and not event.context.module:  # others multiply such types too
+        odd = [each for each in odd if each.dtype is BOOL or _is_integer_on_gpu(each)]
+    if not odd:
         return {}
     why = Evidence(Basis.ARGUMENT, "the other operand is float32", event.site).of(Assumed.DTYPE)
     return {
@@ -64,6 +74,11 @@ def _in_float32(event: Applied, inputs: tuple[Value, ...]) -> dict[Value, Tensor
         for value, tensor in _tensors(event, inputs)
         if tensor.dtype is None and event.modes.default_dtype is FLOAT32
     }
+
+
+def _is_integer_on_gpu(tensor: Tensor) -> bool:
+    """CUDA has no product of integers."""
+    return tensor.dtype is INT64 and tensor.on_accelerator
 
 
 def _tensors(event: Applied, inputs: tuple[Value, ...]) -> list[tuple[Value, Tensor]]:

@@ -103,8 +103,9 @@ def _shows_an_array(value: Value, index: Value) -> bool:
 
 
 def _is_array_index(index: Value) -> bool:
-    if isinstance(index, Tensor):  # a list takes an integer tensor, but no mask
-        return index.kind is Kind.TORCH and index.dtype is BOOL
+    if isinstance(index, Tensor):  # a list takes an integer tensor, but no mask and no floats
+        dtype = index.dtype if index.kind is Kind.TORCH else None
+        return dtype is not None and (dtype is BOOL or dtype.is_float)
     if not isinstance(index, Seq) or index.type != "tuple" or index.items is None:
         return False
     return any(

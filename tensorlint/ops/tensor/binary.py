@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from tensorlint.facts import shapes
-from tensorlint.facts.dtypes import BOOL, FLOAT64, DType
+from tensorlint.facts.dtypes import BOOL, FLOAT64, INT64, DType
 from tensorlint.facts.evidence import usually
 from tensorlint.facts.failure import Failure, Fault
 from tensorlint.facts.join import scalar_type
@@ -106,6 +106,10 @@ _truncating_divide = _binary(_promoted)
 def _divide(call: Call) -> Tensor:
     if call.is_none("rounding_mode"):
         result = _true_divide(call)
+        counted = getattr(call.args["input"], "dtype", None) is INT64
+        if counted and isinstance(call.args["other"], Unknown):  # `index / width`
+            result.dtype = call.modes.default_dtype
+            result.assumed |= usually(Assumed.DTYPE, "the divisor is a number")
         if scalar_type(call.args["input"]) and call.name.endswith("__"):  # `1 / x` is a reciprocal
             result.dtype = dtypes.autocast_float32(result.dtype, call.tensor("other"), call.modes)
         return result

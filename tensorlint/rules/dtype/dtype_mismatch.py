@@ -21,8 +21,8 @@ Limits: float types may mix under autocast, so with no caller in sight that is n
 from collections.abc import Iterator
 
 from tensorlint import conventions
-from tensorlint.events import Failed
-from tensorlint.facts.dtypes import FLOAT64
+from tensorlint.events import Failed, Supposed
+from tensorlint.facts.dtypes import FLOAT32, FLOAT64
 from tensorlint.facts.evidence import Basis
 from tensorlint.facts.failure import Fault
 from tensorlint.facts.tensor import Assumed, Tensor
@@ -36,6 +36,7 @@ from tensorlint.rules._queries.failures import (
     is_guarded,
 )
 from tensorlint.rules._queries.lineage import chain, is_outside_torch, made_at
+from tensorlint.rules._queries.supposed import is_ordinary
 from tensorlint.rules._queries.trails import dtype_trail, subject
 
 RULE = Rule("TNS303", "dtype-mismatch", guard=True)
@@ -69,6 +70,14 @@ def check(event: Failed, review: Review) -> Iterator[Report]:
         follows_from=[each for operand in operands for each in dtype_mistakes(operand)],
         operands_from=made_at(_root(each) for each in operands if not each.is_parameter),
     )
+
+
+@RULE.on(Supposed)
+def check_beside_unknown(found: Supposed, review: Review) -> Iterator[Report]:
+    operands = found.event.failure.operands
+    if all(each.dtype is not FLOAT64 for each in operands):  # which is TNS302's
+        if any(each.dtype is FLOAT32 and is_ordinary(found, each, review) for each in operands):
+            yield from check(found.event, review)
 
 
 def _root(operand: Tensor) -> Tensor:
