@@ -60,7 +60,7 @@ _WRAPS_HOST_DATA = frozenset({"from_numpy", "as_tensor"})
 _FOLLOWS_DEVICE = frozenset({"device", "is_cuda", "get_device"})
 _MOVES = frozenset({"to", "cuda", "cpu", "type", "type_as"})
 _ASKS_TYPE = frozenset({"isinstance", "is_tensor", "hasattr", "type"})
-_TORCH = frozenset({"torch", "th", "F", "functional"})
+_TORCH = frozenset({"torch", "th", "F", "functional", "autograd"})
 _WRAPS_ITEMS = frozenset({"enumerate", "zip", "tqdm", "iter", "next"})
 # Methods whose result has the device and the gradient of their receiver.
 _PASSES_ON = frozenset(

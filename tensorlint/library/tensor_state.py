@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorlint.events import Failed
+from tensorlint.events import Called, Failed
 from tensorlint.facts import shapes
 from tensorlint.facts.alternatives import keep
 from tensorlint.facts.arguments import Arguments
@@ -131,6 +131,9 @@ def read_facet(vm: Machine, tensor: Tensor, name: str, site: Site) -> Value | No
         gradient = Tensor(Kind.TORCH, tensor.dtype, tensor.device, False, tensor.shape)
         gradient.assumed = tensor.assumed & ~Assumed.KIND
         gradient.origin = Origin("grad", f"{TENSOR}.grad", site, (), {"input": tensor})
+        if tensor.grad and not tensor.leaf:
+            read = gradient.origin.name, Arguments((tensor,)), gradient
+            vm.events.append(Called(site, vm.context, vm.modes, *read, True))
         return OneOf((NONE, gradient))
     return None
 

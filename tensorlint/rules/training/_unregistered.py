@@ -54,7 +54,7 @@ def changed_parameter(event: Assigned, review: Review) -> Iterator[Report]:
     made = next((step for step in steps if step.origin and step.origin.name == _PARAMETER), None)
     name = f"`self.{target.attr}`"
     if isinstance(made, Tensor) and made.origin is not None and value.origin is not None:
-        doubts = _doubts(made, value, steps[: steps.index(made)])
+        doubts = doubts_of_copy(made, value, steps[: steps.index(made)])
         is_kept = any(e.holder and made in values_in(e.value) for e in review.of(Assigned))
         if doubts is not None and not is_kept and not _is_rewrapped(target, event):
             yield Report(
@@ -84,7 +84,7 @@ def changed_parameter(event: Assigned, review: Review) -> Iterator[Report]:
                 )
 
 
-def _doubts(made: Tensor, value: Tensor, steps: list[Value]) -> list[Evidence] | None:
+def doubts_of_copy(made: Tensor, value: Tensor, steps: list[Value]) -> list[Evidence] | None:
     """None if it may be the parameter itself: a cast that changes nothing returns that."""
     origins = [step.origin for step in steps if step.origin is not None]
     ops = {origin.op for origin in origins}
