@@ -7,6 +7,7 @@ from collections.abc import Callable
 from tensorlint import conventions, ir
 from tensorlint.events import Assigned, Backward, Called
 from tensorlint.facts.lineage import JOIN, OPAQUE, PARAMETER, PYTHON, Cut, Origin
+from tensorlint.facts.losses import is_loss_op
 from tensorlint.facts.tensor import Kind, Tensor, latent_tensor
 from tensorlint.facts.values import Scalar, Unknown, Value
 from tensorlint.mentions import dotted_name, last_name, names_in
@@ -15,6 +16,7 @@ from tensorlint.rules._queries.lineage import ancestors
 
 IsData = Callable[[Origin | None], bool]
 
+_NAMES_DATA = (conventions.LABELLED, conventions.GROUND_TRUTH, conventions.HOLDS_SAMPLES)
 _FLAT = frozenset({"round", "floor", "ceil", "trunc", "sign"})  # their gradient is zero
 _SUMS = frozenset({"add", "sub", "neg", "scale", "cast", JOIN})
 _SELECTS = frozenset({"where", "getitem", "gather", "scatter"})  # by an index or a mask
@@ -33,7 +35,11 @@ def terms_of(loss: Value) -> list[Value]:
         parts = [part for part in origin.inputs if part.origin and part.origin.op != PARAMETER]
         is_weighted = origin.op in ("mul", "div", PYTHON) and len(parts) == 1
         is_sum = origin.op in _SUMS or (origin.op == PYTHON and origin.name in "+-")
-        if origin.op in _REDUCTIONS and parts and parts[0].origin and parts[0].origin.op == "stack":
+        if origin.name == "?.scale":  # a scaler that is not in sight
+            pending += origin.inputs[-1:]
+        elif (
+            origin.op in _REDUCTIONS and parts and parts[0].origin and parts[0].origin.op == "stack"
+        ):
             pending += parts[0].origin.inputs
         elif (is_sum or is_weighted) and origin.cut is None and may_train(value):
             pending += parts
@@ -79,7 +85,7 @@ def _is_unseen_loss(origin: Origin) -> bool:
 
 def is_labelled_data(made: Origin | None) -> bool:
     name = made.name if made is not None and made.op == PARAMETER else ""
-    return conventions.LABELLED.fits(name) or conventions.GROUND_TRUTH.fits(name)
+    return any(each.fits(name) for each in _NAMES_DATA)
 
 
 def data_of_step(event: Backward) -> IsData:
@@ -149,9 +155,28 @@ def _rebuilds_losses(origin: Origin) -> bool:
     return conventions.HOLDS_LOSSES.fits_any(map(last_name, given))
 
 
-def cut_behind(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tensor] | None:
-    """The nearest step behind the term that dropped a gradient, and the tensor that had it."""
-    pending, seen, in_unseen_loss = [term], set(), False
+def _is_loss(value: Value) -> bool:
+    made = value.origin
+    if made is None or made.op != OPAQUE:
+        return made is not None and is_loss_op(made.op)
+    return conventions.LOSS_FUNCTION.fits(last_name(getattr(made.site.node, "func", None)))
+
+
+def cut_of_term(term: Value) -> tuple[Origin, Tensor] | None:
+    """What a loss is given as its prediction is taken to have needed grad."""
+    made = term.origin
+    is_loss = made is not None and (is_loss_op(made.op) or _is_unseen_loss(made))
+    return cut_behind(term) or (cut_behind(term, assume_grad=True, first=True) if is_loss else None)
+
+
+def cut_behind(
+    term: Value, *, assume_grad: bool = False, first: bool = False
+) -> tuple[Origin, Tensor] | None:
+    """The nearest step behind the term that dropped a gradient, and the tensor that had it.
+
+    With `first`, only behind the term's first operand.
+    """
+    pending, seen, may_learn = [term], set(), False
     for value in pending:
         origin = value.origin
         if origin is None or origin in seen:
@@ -159,7 +184,8 @@ def cut_behind(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tenso
         if origin.op == OPAQUE and not all(map(_has_left_torch, origin.inputs)):
             if not _is_unseen_loss(origin):
                 continue
-            in_unseen_loss = True
+            given = names_in(*getattr(origin.site.node, "args", ())[:1])
+            may_learn = may_learn or not conventions.PREDICTION.fits_any(given)
         seen.add(origin)
         inputs = (
             origin.inputs or tuple(origin.arguments.values())
@@ -168,14 +194,18 @@ def cut_behind(term: Value, *, assume_grad: bool = False) -> tuple[Origin, Tenso
         )
         if origin.op in _SELECTS:
             inputs = tuple(part for each in origin.arguments.values() for part in values_in(each))
+        if first and value is term:
+            inputs = inputs[:1]
         for source in inputs:
-            is_differentiated = origin.cut is Cut.FIRST_ORDER or _rebuilds_losses(origin)
-            if is_differentiated and isinstance(source, Unknown):
+            is_differentiated = (
+                origin.cut is Cut.FIRST_ORDER or _rebuilds_losses(origin) or _is_loss(source)
+            )
+            if (is_differentiated or first) and isinstance(source, Unknown):
                 source = latent_tensor(source)
             if isinstance(source, Tensor) and (
                 source.grad or ((assume_grad or is_differentiated) and source.grad is None)
             ):
-                if in_unseen_loss and origin.cut in (Cut.DETACH, Cut.NO_GRAD):
+                if may_learn and origin.cut in (Cut.DETACH, Cut.NO_GRAD):
                     return None  # that loss may have weights, which learn from fixed features
                 if not passes_gradient(origin):
                     return origin, source

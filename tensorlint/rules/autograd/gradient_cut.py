@@ -51,6 +51,7 @@ from tensorlint.rules.autograd._starved import starving_cut
 from tensorlint.rules.autograd._terms import (
     IsData,
     cut_behind,
+    cut_of_term,
     data_of_step,
     is_labelled_data,
     is_trainable,
@@ -62,6 +63,7 @@ from tensorlint.rules.autograd._terms import (
 RULE = Rule("TNS402", "gradient-cut", guard=True)
 
 _HINT = "keep this term a tensor computed by differentiable ops, with grad mode on"
+_NEEDS_GRAD = Evidence(Basis.LOSS, "what is cut off here needs grad")
 _DATA = Evidence(Basis.NAME, "the batch needs no grad")
 _WHY = {
     None: "has a gradient of zero",
@@ -205,7 +207,7 @@ def _cut_terms(
 ) -> Iterator[tuple[Value, Origin, Tensor]]:
     """Each term that trains nothing, the step that cut it, and the tensor that had a gradient."""
     for term in terms_of(loss):
-        if not is_trainable(term, is_data, review) and (severed := cut_behind(term)) is not None:
+        if not is_trainable(term, is_data, review) and (severed := cut_of_term(term)) is not None:
             cut, source = severed
             if _is_for_prediction(cut) or _is_baseline(term, review):
                 continue
@@ -248,6 +250,7 @@ def _report(
     steps: Sequence[Step] = (),
     evidence: Sequence[Evidence] = (),
 ) -> Report:
+    needs_grad = source.assumed & Assumed.GRAD if source.grad else [_NEEDS_GRAD.at(cut.site)]
     return Report(
         cut.site,
         f"a term of the loss trains nothing: {name_of(cut)} {_WHY[cut.cut]}",
@@ -255,7 +258,7 @@ def _report(
         is_whole,
         repr(source),
         [*grad_trail(source), *steps],
-        evidence=[*source.assumed & Assumed.GRAD, *evidence],
+        evidence=[*needs_grad, *evidence],
         follows_from=[Mistake("dtype", cut)],
     )
 
