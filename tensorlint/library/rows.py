@@ -81,8 +81,6 @@ def run_row(
     def counts(event: Applied | Failed) -> bool:
         if type(event) is not Failed or not is_tentative(event.args):
             return True
-        if op.key == "getitem" and event.failure.fault is Fault.DTYPE:
-            return True  # nothing takes a float tensor for an index
         return event.failure.fault in _FAULTS_OF_ANY_KIND or op.key == "reshape"
 
     event = run(args)

@@ -121,6 +121,52 @@ CASES = {
                     real = self.features(target)
                 return F.l1_loss(self.features(output), real)
     """,
+    "class weights and kernels need the dtype of what they meet": """
+        def from_counts(model, x, y, counts):
+            weight = torch.from_numpy(1 / np.bincount(counts)).cuda()
+            return F.cross_entropy(model(x), y, weight)  # expect: TNS302 warning
+        def from_integers(model, x, y):
+            weight = torch.tensor([1, 5]).cuda()
+            return F.cross_entropy(model(x), y, weight)  # expect: TNS303 warning
+        def from_floats(model, x, y):
+            return F.cross_entropy(model(x), y.long(), torch.tensor([1.0, 5.0]).cuda())
+        def smooth(x):
+            kernel = torch.tensor([[1, 2], [2, 1]]).view(1, 1, 2, 2).to(x.device)
+            return F.conv2d(x, kernel)  # expect: TNS303 warning
+    """,
+    "integers may be multiplied on the CPU": """
+        def count(pairs):
+            return torch.matmul(torch.eye(5, dtype=torch.long), pairs)
+    """,
+    "a quotient is no index": """
+        def advance(scores, hypotheses, vocabulary_size):
+            _, best = scores.view(-1).topk(5)
+            return hypotheses[best / vocabulary_size]  # expect: TNS303 warning
+        def floored(scores, hypotheses, vocabulary_size):
+            _, best = scores.view(-1).topk(5)
+            return hypotheses[best // vocabulary_size]
+        def keyed(state):
+            return state[nn.Linear(2, 2).weight]
+    """,
+    "what a method or a loader shows to be a tensor does not change in place": """
+        class Loss(nn.Module):
+            def forward(self, scores, labels, seen):
+                labels.view(scores.size())  # expect: TNS206
+                seen.add(1)
+                return scores - labels
+        def predict(network, loader, device):
+            for x, graph in loader:
+                x.to(device)  # expect: TNS206 warning
+                graph.to(device)
+                network.predict(x, graph.edges)
+        def timed_epoch(model, optimizer, x):
+            torch.cuda.synchronize()
+            x.permute(0, 2, 1)  # expect: TNS206
+            optimizer.zero_grad()
+        def timed_op(x):
+            torch.cuda.synchronize()
+            x.permute(0, 2, 1)
+    """,
     "a model's output is no module": """
         def predict(model, x):
             out = model(x)
@@ -134,6 +180,15 @@ CASES = {
 @pytest.mark.parametrize("code", CASES.values(), ids=CASES)
 def test_only_the_fault_is_reported(code):
     assert_expected(code)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float64])
+def test_torch_promotes_neither_class_weights_nor_kernels(dtype):
+    x, other = torch.ones(1, 1, 2, 2), torch.ones(1, 1, 2, 2, dtype=dtype)
+    with pytest.raises(RuntimeError, match="type"):
+        torch.nn.functional.cross_entropy(x[0, 0], torch.tensor([0, 1]), other[0, 0, 0])
+    with pytest.raises(RuntimeError, match="type"):
+        torch.nn.functional.conv2d(x, other)
 
 
 def test_torch_moves_only_a_scalar_seed():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tensorlint.facts import shapes
 from tensorlint.facts.arguments import Arguments
 from tensorlint.facts.devices import CPU
-from tensorlint.facts.dtypes import BOOL
+from tensorlint.facts.dtypes import BOOL, FLOAT32
 from tensorlint.facts.join import is_bare_argument, join_all
 from tensorlint.facts.lineage import Site
 from tensorlint.facts.objects import Class, Instance, ProjectModule, Registry
@@ -43,6 +43,8 @@ from tensorlint.library.numbers import key_of
 from tensorlint.library.rows import run_named, run_tabled, unknown_result
 from tensorlint.library.tensor_state import read_size
 from tensorlint.ops import tables
+
+_COMPUTES_INDEX = frozenset({"div", "add", "floor", "ceil", "round", "linspace"})
 
 
 def read(vm: State, value: Value, index: Value, site: Site) -> Value:
@@ -103,9 +105,8 @@ def _shows_an_array(value: Value, index: Value) -> bool:
 
 
 def _is_array_index(index: Value) -> bool:
-    if isinstance(index, Tensor):  # a list takes an integer tensor, but no mask and no floats
-        dtype = index.dtype if index.kind is Kind.TORCH else None
-        return dtype is not None and (dtype is BOOL or dtype.is_float)
+    if isinstance(index, Tensor):  # a list takes an integer tensor, but no mask
+        return index.kind is Kind.TORCH and (index.dtype is BOOL or _has_fractions(index))
     if not isinstance(index, Seq) or index.type != "tuple" or index.items is None:
         return False
     return any(
@@ -113,6 +114,15 @@ def _is_array_index(index: Value) -> bool:
         or (isinstance(item, Const) and item.value in (None, ...))
         for item in index.items
     )
+
+
+def _has_fractions(index: Value) -> bool:
+    """Nothing takes computed floats as an index. A stored tensor may be a key, as in `state[p]`."""
+    if isinstance(index, Seq):
+        return any(map(_has_fractions, index.items or ()))
+    if not isinstance(index, Tensor) or index.kind is not Kind.TORCH or index.origin is None:
+        return False
+    return index.dtype is FLOAT32 and index.origin.op in _COMPUTES_INDEX
 
 
 def _tensor_item(vm: State, tensor: Tensor, index: Value, site: Site) -> Value:
@@ -123,7 +133,7 @@ def _tensor_item(vm: State, tensor: Tensor, index: Value, site: Site) -> Value:
             return named_part(tensor, str(key))
     kind = Kind.TORCH if tensor.kind is Kind.MAYBE else tensor.kind
     name = f"{kind.value}.__getitem__"
-    tentative = tensor.kind is Kind.MAYBE
+    tentative = tensor.kind is Kind.MAYBE and not _has_fractions(index)
     item = run_tabled(vm, name, Arguments((tensor, index)), site, tentative=tentative)
     if isinstance(item, Tensor) and tensor.is_in_doubt and not _is_array_index(index):
         item.assumed |= tensor.assumed & Assumed.KIND

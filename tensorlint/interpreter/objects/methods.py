@@ -53,7 +53,7 @@ _TENSOR_ONLY = _words(
 )
 # Of those, the ones that sockets, turtles and dice have too: evidence only in code about torch.
 _EVERYDAY = _words(
-    "detach backward flip roll chunk norm dim int long short bool narrow unfold size"
+    "detach backward flip roll chunk norm dim int long short bool narrow unfold size repeat"
 )
 # Tensors have these, and so do modules, which they change in place.
 _MOVES = frozenset({"to", "cuda", "cpu", "float", "double", "half", "bfloat16", "requires_grad_"})
@@ -64,6 +64,7 @@ _SHARED = _words(
     "div swapaxes ravel diagonal argmin prod std var"
 )
 _ALSO_LAYERS = _words("softmax log_softmax sigmoid relu tanh norm flatten unflatten unfold")
+_ALSO_OF_RECORDS = ("detach", "flip", "roll")
 _CONTAINER = frozenset({"values", "keys", "items", "copy", "index", "sort", "pop", "get", "append"})
 _MODULE_ONLY = frozenset({"eval", "parameters", "named_parameters", "named_modules"})
 _HAS_METHOD = usually(Assumed.KIND, "what has this method is a tensor")
@@ -151,6 +152,10 @@ def _array_method(
     if isinstance(receiver, Tensor) and receiver.kind is not Kind.MAYBE:
         if name in _CONTAINER and receiver.is_in_doubt:
             return None
+        if receiver.kind is Kind.TORCH and receiver.is_in_doubt and name not in _ALSO_OF_RECORDS:
+            if _shows_tensor(name, arguments, site):
+                sure = receiver.but(assumed=receiver.assumed & ~Assumed.KIND)
+                receiver = vm.heap.replace(receiver, sure)
         result = _run(vm, receiver, name, arguments, site)
         return _still_in_doubt(result) if name in _MOVES and receiver.is_in_doubt else result
     if isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN:
@@ -167,16 +172,12 @@ def _array_method(
         return _run(vm, some_image(receiver), name, arguments, site)
     if name in _ALSO_LAYERS and isinstance(receiver, Unknown) and _is_given_data(arguments):
         return None  # `block.norm(x)` calls a layer of that name
-    is_tensor = _proves_tensor(name, arguments)
-    if not is_tensor and name not in _MOVES and name not in _SHARED:
+    if name not in _MOVES and name not in _SHARED and not _proves_tensor(name, arguments):
         return None
+    is_tensor = _shows_tensor(name, arguments, site)
     tensor = latent_tensor(receiver) if isinstance(receiver, Unknown) else receiver
-    if is_tensor and name in _EVERYDAY and not unknown_code.uses_torch(site):
-        is_tensor = False
-    if is_tensor and name in _SHARED and name in methods_defined(site.source):
-        is_tensor = False  # `node.expand(moves, priors)`
     if is_tensor:
-        doubt = _HAS_METHOD if name in ("detach", "flip", "roll") else PROVED
+        doubt = _HAS_METHOD if name in _ALSO_OF_RECORDS else PROVED
         tensor = tensor.but(kind=Kind.TORCH, assumed=tensor.assumed & ~Assumed.KIND | doubt)
         vm.heap.replace(receiver, tensor)
     elif name == "size" and isinstance(receiver, Unknown):  # `b, c = x.size()` gives its rank
@@ -189,6 +190,14 @@ def _array_method(
             unknown_code.forget_host(vm, receiver)
         return moved
     return _run(vm, tensor, name, arguments, site, tentative=not is_tensor)
+
+
+def _shows_tensor(name: str, arguments: Arguments, site: Site) -> bool:
+    if not _proves_tensor(name, arguments):
+        return False
+    if name in _EVERYDAY and not unknown_code.uses_torch(site):
+        return False
+    return name not in _SHARED or name not in methods_defined(site.source)  # `node.expand(moves)`
 
 
 def _is_given_data(arguments: Arguments) -> bool:

@@ -1,9 +1,9 @@
 """A term of the loss has no gradient, so it trains nothing.
 
 `.item()`, `torch.tensor(...)`, NumPy, `argmax`, `.detach()`, `.data`, `state_dict()`, `no_grad` and
-`autograd.grad` without `create_graph=True` all cut the graph. The printed loss still includes the
-term, which makes the mistake hard to see. Setting `requires_grad` on the rebuilt value silences
-torch's error and mends nothing.
+`autograd.grad` without `create_graph=True` all cut the graph, and `round` and `sign` pass on a
+gradient of zero. The printed loss still includes the term, which makes the mistake hard to see.
+Setting `requires_grad` on the rebuilt value silences torch's error and mends nothing.
 
 ```python
 net = nn.Linear(4, 1)
@@ -23,10 +23,12 @@ penalty = net.weight.abs().sum()
 
 What a loss function or a training step returns counts as a loss, with no `backward` in sight. A
 parameter that is moved as it is made, as in `self.w = nn.Parameter(w).to(device)`, is reported too:
-the module keeps a copy that no optimizer sees.
+the module keeps a copy that no optimizer sees. So is a cut that leaves the optimizer which steps
+next with no gradient at all, as `D(fake.detach())` does in a generator's step.
 
 Limits: only whole terms of a sum are judged. A detached target, weight or baseline inside a term is
-normal. A parameter called `target`, `labels` or `batch` is taken to need no grad.
+normal. A loader's batch, and a parameter called `target`, `labels` or `batch`, are taken to need no
+grad. A criterion that is out of sight may have weights, so detached features may go into it.
 """
 
 from collections.abc import Iterator, Sequence

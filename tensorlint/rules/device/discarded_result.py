@@ -20,8 +20,8 @@ Inside a function, a dropped `x * y`, `np.clip`, `np.append`, `astype` of an arr
 image is reported too.
 
 Limits: the receiver must be known to be a tensor, or be computed with elsewhere in its function,
-or be named as one, like `images`. The last line of a notebook cell, tests and timing code are left
-alone.
+or be named as one, like `images`, or be unpacked from a loader's batch. The last line of a notebook
+cell, tests and timing code are left alone.
 """
 
 from bisect import bisect_right
@@ -119,7 +119,9 @@ def _dropped(made: Applied, review: Review) -> Iterator[Report]:
             evidence.append(Evidence(Basis.AUTHOR, claim, use.site))
         elif receiver.origin is not None and receiver.origin.op == UNKNOWN_MODEL:
             evidence += receiver.assumed & Assumed.KIND
-        elif made.key == "cast" and _is_named_as_tensor(operand, made):
+        elif made.key == "cast" and (
+            _is_named_as_tensor(operand, made) or _is_part_of_batch(operand, made, review)
+        ):
             evidence.append(Evidence(Basis.NAME, "what is moved is a tensor", made.site))
         else:
             return
@@ -165,17 +167,35 @@ def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
     return isinstance(operand, ir.Name) and conventions.TENSOR.fits(operand.id)
 
 
+def _is_part_of_batch(operand: ir.Expr, dropped: Applied, review: Review) -> bool:
+    """`for x, y in loader: x.to(device)`."""
+    name = operand.id if isinstance(operand, ir.Name) else None
+    for loop in (run.site.node for run in dropped.context.loops[-1:]):
+        if isinstance(loop, ir.For) and conventions.LOADER.fits_any(names_in(loop.iterable)):
+            batch = loop.target
+            if "enumerate" in names_in(loop.iterable) and isinstance(batch, ir.Display):
+                batch = batch.items[-1]
+            if isinstance(batch, ir.Display) and name in map(dotted_name, batch.items):
+                return not _may_be_batch(operand, dropped, review)
+    return False
+
+
+def _may_be_batch(operand: ir.Expr, dropped: Applied, review: Review) -> bool:
+    """An object that moves in place."""
+    return not _HAVE_BATCH_OBJECTS.isdisjoint(imported_packages(review.source)) or any(
+        isinstance(node, ir.Attribute | ir.Subscript)
+        and dotted_name(node.value) == dotted_name(operand)
+        for node in code_around(dropped)
+        if node.start != operand.start and not _reads_as_tensor(node)
+    )
+
+
 def _use_as_tensor(operand: ir.Expr, dropped: Applied, review: Review) -> Applied | Called | None:
     """An op in the same function that is given the same variable. A module would not be."""
     name, call = dotted_name(operand), dropped.site.caller
     if not name or dropped.key not in ("cast", "detach") or dropped.context.function is None:
         return None
-    has_fields = any(
-        isinstance(node, ir.Attribute | ir.Subscript) and dotted_name(node.value) == name
-        for node in code_around(dropped)
-        if node.start != operand.start and not _reads_as_tensor(node)
-    )
-    may_be_batch = has_fields or imported_packages(review.source) & _HAVE_BATCH_OBJECTS
+    may_be_batch = _may_be_batch(operand, dropped, review)
     for other in review.of(Applied):
         if other.context.function is dropped.context.function and other.site.caller is call:
             is_model = other.key == "model" and not may_be_batch
@@ -257,7 +277,8 @@ def _is_for_effect(event: Discarded) -> bool:
         return False
     name = function.node.name
     is_named_so = conventions.RUN_FOR_EFFECT.fits(name) and not conventions.EVALUATION.fits(name)
-    return is_named_so or not _TIMERS.isdisjoint(function.node.mentions)
+    mentions = function.node.mentions
+    return is_named_so or not (_TIMERS.isdisjoint(mentions) or "zero_grad" in mentions)
 
 
 def _ends_cell(source: ir.Source, node: ir.Node) -> bool:

@@ -15,7 +15,9 @@ predicted, labels = torch.tensor([0, 2, 1]), torch.tensor([0, 1, 1])
 accuracy = (predicted == labels).float().mean()
 ```
 
-Limits: float types may mix under autocast, so with no caller in sight that is not reported.
+Limits: float types may mix under autocast, so with no caller in sight that is not reported. An
+argument that meets an integer kernel or class weights is assumed to be float32, and an unknown
+divisor to be a number. Both give a warning.
 """
 
 from collections.abc import Iterator

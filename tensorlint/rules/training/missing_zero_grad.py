@@ -23,7 +23,8 @@ for step in range(100):
         optimizer.zero_grad()
 ```
 
-Limits: a loop that hands its optimizer or model to code out of sight is left alone.
+Limits: a loop that hands its optimizer or model to code out of sight is left alone. Two
+optimizers that both step are taken to hold different weights, unless these are known.
 """
 
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ from tensorlint.events import Assigned, Backward, Called, Discarded, Event, Pass
 from tensorlint.facts.objects import Instance
 from tensorlint.facts.tensor import Tensor
 from tensorlint.facts.values import Value
-from tensorlint.mentions import calls_in, last_name, names_in, targets_in
+from tensorlint.mentions import calls_in, dotted_name, last_name, names_in, targets_in
 from tensorlint.rules._core.edits import dotted_text
 from tensorlint.rules._core.report import Remedy, Report, Step
 from tensorlint.rules._core.review import Review
@@ -52,7 +53,7 @@ from tensorlint.rules.training._weights import first_origin
 RULE = Rule("TNS701", "missing-zero-grad", guard=True, fixable=True)
 
 _OVERWRITING = frozenset({"zero_", "fill_", "mul_", "copy_"})
-_OPTIMIZER = "torch.optim.Optimizer"
+_CLEARS = ("torch.optim.Optimizer.zero_grad", "?.zero_grad")
 
 
 @RULE.on(Called, *STEPS)
@@ -97,11 +98,9 @@ def _may_be_cleared(step: Called, optimizer: Value, run: Pass, events: list[Even
             return True  # each iteration has an optimizer of its own
         if not isinstance(event, Called):
             continue
-        if event.name == f"{_OPTIMIZER}.zero_grad":
-            if not _are_apart(step, event):
-                return True
+        if event.name in _CLEARS and _are_apart(step, event, events):
             others.add(event.site.node)
-        elif not event.context.module and not stepped(event) and _gets_state(event, optimizer):
+        elif event.name == _CLEARS[0] or _gets_state(event, optimizer):
             return True
     return any(node not in others for node in _clearing(code_of(run, events)))
 
@@ -121,6 +120,8 @@ def _clearing(code: list[ir.Node]) -> Iterator[ir.Node]:
 
 
 def _gets_state(event: Called, optimizer: Value) -> bool:
+    if event.context.module or stepped(event):
+        return False
     if event.modelled or conventions.KEEPS_GRADIENTS.fits(event.name):
         return False
     given = event.arguments.values()
@@ -128,9 +129,16 @@ def _gets_state(event: Called, optimizer: Value) -> bool:
     return any(is_handed(event, value) for value in (optimizer, *modules))
 
 
-def _are_apart(one: Called, other: Called) -> bool:
-    ours, theirs = _parameters(one), _parameters(other)
-    return bool(ours and theirs) and ours.isdisjoint(theirs)
+def _are_apart(step: Called, clearing: Called, events: list[Event]) -> bool:
+    """Two optimizers that both step have weights of their own, unless these are known."""
+    ours, theirs = _parameters(step), _parameters(clearing)
+    if ours and theirs:
+        return ours.isdisjoint(theirs)
+    cleared = dotted_name(getattr(getattr(clearing.site.node, "func", None), "value", None))
+    beside = (event for event in events if event.context.function is step.context.function)
+    names = [dotted_name(found[1]) for found in map(stepped, (step, *beside)) if found]
+    is_beside = clearing.context.function is step.context.function
+    return is_beside and all(names) and cleared != names[0] and cleared in names
 
 
 def _parameters(call: Called) -> set[object]:
