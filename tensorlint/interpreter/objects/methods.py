@@ -155,7 +155,8 @@ def _array_method(
         if receiver.kind is Kind.TORCH and receiver.is_in_doubt and name not in _ALSO_OF_RECORDS:
             if _shows_tensor(name, arguments, site):
                 sure = receiver.but(assumed=receiver.assumed & ~Assumed.KIND)
-                receiver = vm.heap.replace(receiver, sure)
+                vm.heap.replace(receiver, sure)
+                receiver = sure
         result = _run(vm, receiver, name, arguments, site)
         return _still_in_doubt(result) if name in _MOVES and receiver.is_in_doubt else result
     if isinstance(receiver, Unknown) and receiver.role is Role.FOREIGN:

@@ -169,13 +169,13 @@ def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
 
 def _is_part_of_batch(operand: ir.Expr, dropped: Applied, review: Review) -> bool:
     """`for x, y in loader: x.to(device)`."""
-    name = operand.id if isinstance(operand, ir.Name) else None
+    name = dotted_name(operand)
     for loop in (run.site.node for run in dropped.context.loops[-1:]):
         if isinstance(loop, ir.For) and conventions.LOADER.fits_any(names_in(loop.iterable)):
             batch = loop.target
             if "enumerate" in names_in(loop.iterable) and isinstance(batch, ir.Display):
                 batch = batch.items[-1]
-            if isinstance(batch, ir.Display) and name in map(dotted_name, batch.items):
+            if isinstance(batch, ir.Display) and name and name in map(dotted_name, batch.items):
                 return not _may_be_batch(operand, dropped, review)
     return False
 
