@@ -167,6 +167,17 @@ CASES = {
             torch.cuda.synchronize()
             x.permute(0, 2, 1)
     """,
+    "each step of an update needs its underscore": """
+        def update(state, p, beta):
+            state["mean"].mul(beta).add_(p.grad).div_(2)  # expect: TNS104 warning
+            state["square"].mul_(beta).addcmul(p.grad, p.grad)  # expect: TNS206
+            p.data.add(state["mean"], alpha=-0.1)  # expect: TNS206
+        def mended(state, p, beta, seen):
+            state["mean"].mul_(beta).add_(p.grad).float()
+            state["square"].copy_(p.grad.mul(2).add_(1))
+            seen.data.add(p)
+            return p.div(2).clamp_(0, 1)
+    """,
     "a model's output is no module": """
         def predict(model, x):
             out = model(x)
@@ -189,6 +200,13 @@ def test_torch_promotes_neither_class_weights_nor_kernels(dtype):
         torch.nn.functional.cross_entropy(x[0, 0], torch.tensor([0, 1]), other[0, 0, 0])
     with pytest.raises(RuntimeError, match="type"):
         torch.nn.functional.conv2d(x, other)
+
+
+def test_torch_changes_nothing_behind_an_out_of_place_step():
+    x = torch.ones(2)
+    x.mul(3).add_(1)
+    x.mul_(2).addcmul(x, x)
+    assert x.tolist() == [2, 2]
 
 
 def test_torch_moves_only_a_scalar_seed():

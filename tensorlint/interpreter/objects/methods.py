@@ -49,7 +49,7 @@ _TENSOR_ONLY = _words(
     "new_empty new_tensor is_contiguous repeat_interleave movedim unfold matmul mm bmm rsqrt "
     "backward add_ sub_ mul_ div_ copy_ fill_ zero_ clamp_ masked_fill_ scatter_ unsqueeze_ "
     "squeeze_ tril triu roll flip amax amin sin cos log1p masked_select index_add logsumexp "
-    "swapdims"
+    "swapdims addcmul addcdiv addcmul_ addcdiv_ lerp_ index_fill index_copy masked_scatter"
 )
 # Of those, the ones that sockets, turtles and dice have too: evidence only in code about torch.
 _EVERYDAY = _words(
@@ -233,6 +233,8 @@ def _proves_tensor(name: str, arguments: Arguments) -> bool:
         return not arguments.keywords
     if name == "backward":
         return not given
+    if name in ("add", "sub"):
+        return list(arguments.keywords) == ["alpha"] and len(given) == 1
     if name == "view":  # NumPy's takes a dtype
         return len(given) > 1 or (
             len(given) == 1

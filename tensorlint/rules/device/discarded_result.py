@@ -48,6 +48,7 @@ RULE = Rule("TNS206", "discarded-result", fixable=True)
 
 _WORK = ("matmul", "linear", "conv", "embedding")
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div"})
+_UPDATES = _ARITHMETIC | {"addcmul", "addcdiv", "clamp", "lerp"}
 # Methods of arrays and images that sound as if they changed them.
 _COPYING = frozenset(
     {f"{Kind.NUMPY.value}.{name}" for name in ("astype", "reshape", "transpose", "squeeze", "clip")}
@@ -263,7 +264,7 @@ def _operand(made: Applied) -> ir.Expr | None:
     else:
         operand = node
         while isinstance(operand, ir.Call) and isinstance(operand.func, ir.Attribute):
-            if operand.func.attr.endswith("_"):
+            if operand.func.attr.endswith("_") and made.key not in _UPDATES:
                 return None  # the chain did its work in place
             operand = operand.func.value
     if getattr(operand, "id", "") in ("torch", "F", "self"):
