@@ -78,6 +78,49 @@ CASES = {
                 for_maker.step()
                 for_critic.step()
     """,
+    "weights reach a module's output only outside the graph": """
+        class Gated(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gate, self.head = nn.Parameter(torch.ones(1)), nn.Linear(3, 3)
+            def forward(self, x):
+                return self.head(x) * self.gate.item()  # expect: TNS402 warning
+        class Filtered(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, x):
+                hidden = np.tanh(self.body(x).detach().cpu().numpy())  # expect: TNS402 warning
+                return self.head(torch.from_numpy(hidden).to(x.device))
+        class Probe(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, x):
+                return self.head(self.body(x).detach())
+        class Proposals(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, x):
+                self.scores = self.body(x)
+                boxes = np.sort(self.scores.detach().cpu().numpy())
+                return self.head(torch.from_numpy(boxes).to(x.device))
+        class Scaled(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body = nn.Linear(3, 3)
+            def forward(self, x):
+                hidden = self.body(x)
+                return hidden / hidden.max().item()
+    """,
+    "what a part out of sight gives is normalised in place": """
+        class Tower(nn.Module):
+            def forward(self, x):
+                x = self.projection(x)
+                x /= x.norm(dim=-1, keepdim=True)  # expect: TNS405 warning
+                return x
+    """,
     "a copy of a leaf is no leaf": """
         def moved(size):
             code = torch.randn(size, requires_grad=True).cuda()  # expect: TNS708

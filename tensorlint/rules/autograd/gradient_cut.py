@@ -24,7 +24,8 @@ penalty = net.weight.abs().sum()
 What a loss function or a training step returns counts as a loss, with no `backward` in sight. A
 parameter that is moved as it is made, as in `self.w = nn.Parameter(w).to(device)`, is reported too:
 the module keeps a copy that no optimizer sees. So is a cut that leaves the optimizer which steps
-next with no gradient at all, as `D(fake.detach())` does in a generator's step.
+next with no gradient at all, as `D(fake.detach())` does in a generator's step, and a `forward`
+whose weights reach its output only through NumPy, `.item()` or `torch.tensor`.
 
 Limits: only whole terms of a sum are judged. A detached target, weight or baseline inside a term is
 normal. A loader's batch, and a parameter called `target`, `labels` or `batch`, are taken to need no
@@ -49,6 +50,7 @@ from tensorlint.rules._queries.gradients import computes_a_loss, in_graph, reach
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail, name_of
+from tensorlint.rules.autograd._rebuilt import cut_in_module
 from tensorlint.rules.autograd._starved import starving_cut
 from tensorlint.rules.autograd._terms import (
     IsData,
@@ -126,6 +128,15 @@ def check_returned(event: Returned, review: Review) -> Iterator[Report]:
             if isinstance(data, Tensor) and data.grad and data.origin is not None:
                 if review.users(data.origin) == [made] and data not in (loss, *others):
                     yield _report(made, data, is_whole=False, evidence=[why])
+
+
+@RULE.on(Applied)
+def check_module(event: Applied, review: Review) -> Iterator[Report]:
+    if (found := cut_in_module(event, review)) is not None:
+        cut, source, weight = found
+        steps = [Step(weight.site, "these weights reach the output in no other way")]
+        message = f"the weights before this never train: {name_of(cut)} {_WHY[cut.cut]}"
+        yield _report(cut, source, is_whole=False, steps=steps)._replace(message=message)
 
 
 @RULE.on(Assigned)

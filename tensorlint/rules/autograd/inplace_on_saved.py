@@ -96,8 +96,10 @@ def check_normalised(event: Applied, review: Review) -> Iterator[Report]:
     if not isinstance(target, Tensor) or target.grad is not None or not event.modes.grad:
         return
     is_layer = entry is not None and entry.node.name == "forward" and event.context.module
-    if not is_layer or by is None or target.origin is None or target.origin.op != PARAMETER:
+    if not is_layer or by is None or target.origin is None:
         return
+    if target.origin.op != PARAMETER and not target.origin.name.startswith("?"):
+        return  # it is neither the input nor what a part out of sight gave
     for made in (value.origin for value in ancestors(by, lambda step: step.cut is None)):
         if made and made.op in _MEASURES and any(v.origin is target.origin for v in made.inputs):
             yield Report(
@@ -107,7 +109,7 @@ def check_normalised(event: Applied, review: Review) -> Iterator[Report]:
                 True,
                 trail=[Step(made.site, f"{spelling(made.site)} keeps the tensor")],
                 remedy=_remedy(event),
-                evidence=[Evidence(Basis.MODULE, "the module's input needs grad")],
+                evidence=[Evidence(Basis.MODULE, "this tensor needs grad")],
             )
             return
 
