@@ -28,6 +28,14 @@ def repeats(run: Pass) -> bool:
     return not run.unrolled or (len(items) > 1 and not has_objects)
 
 
+def draws_batches(run: Pass) -> bool:
+    """Whether the loop is over a data loader, or over something that is named as one."""
+    loop = run.site.node
+    return getattr(run.iterable, "library", "").endswith("DataLoader") or (
+        isinstance(loop, ir.For) and conventions.LOADER.fits_any(names_in(loop.iterable))
+    )
+
+
 def around(event: Event, run: Pass, review: Review) -> tuple[list[Event], list[Event]]:
     """The events of one pass before and after `event`, each in order."""
 

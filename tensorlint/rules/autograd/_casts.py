@@ -55,7 +55,7 @@ def uncast_forms(source: Tensor) -> list[Origin]:
 def severing_casts(review: Review) -> dict[Origin, Backward]:
     """Each cast that is its tensor's only way to a loss, with the `backward` that misses it."""
     found: dict[Origin, Backward] = {}
-    if not review.memo(_has_casts) and "Function" not in file_names(review.source):
+    if not review.memo(has_casts) and "Function" not in file_names(review.source):
         return found
     for event in review.of(Backward):
         casts = _casts_behind(event.loss)
@@ -66,7 +66,7 @@ def severing_casts(review: Review) -> dict[Origin, Backward]:
     return found
 
 
-def _has_casts(review: Review) -> bool:
+def has_casts(review: Review) -> bool:
     return any(cast_source(e.result.origin) for e in review.applied(("cast",)) if e.result.origin)
 
 

@@ -13,6 +13,7 @@ from tensorlint.facts.values import Scalar, Unknown, Value
 from tensorlint.mentions import dotted_name, last_name, names_in
 from tensorlint.rules._core.review import Review, origins_in, values_in
 from tensorlint.rules._queries.lineage import ancestors
+from tensorlint.rules._queries.training import draws_batches
 
 IsData = Callable[[Origin | None], bool]
 
@@ -93,8 +94,7 @@ def data_of_step(event: Backward) -> IsData:
     drawn = {
         origin
         for run in event.context.loops
-        if isinstance(loop := run.site.node, ir.For) and run.iterable is not None
-        if conventions.LOADER.fits_any(names_in(loop.iterable))
+        if run.iterable is not None and draws_batches(run)
         for origin in origins_in(run.iterable)
     }
 

@@ -52,6 +52,7 @@ from tensorlint.rules._queries.lifetimes import (
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import enclosing
 from tensorlint.rules._queries.trails import grad_trail
+from tensorlint.rules._queries.training import draws_batches
 
 RULE = Rule("TNS404", "graph-accumulation", guard=True)
 
@@ -326,14 +327,7 @@ def _backward_passes(review: Review) -> set[Pass]:
 def _steps(context: Context, review: Review) -> list[Pass]:
     """The enclosing loops whose iterations are training or evaluation steps."""
     return [
-        run
-        for run in context.loops
-        if getattr(run.iterable, "library", "").endswith("DataLoader")
-        or run in review.memo(_backward_passes)
-        or (
-            isinstance(loop := run.site.node, ir.For)
-            and conventions.LOADER.fits_any(names_in(loop.iterable))
-        )
+        run for run in context.loops if draws_batches(run) or run in review.memo(_backward_passes)
     ]
 
 

@@ -37,6 +37,7 @@ from tensorlint.rules._queries.trails import grad_trail, name_of
 from tensorlint.rules.autograd._casts import (
     carries_values,
     cast_source,
+    has_casts,
     severing_casts,
     uncast_forms,
 )
@@ -51,7 +52,9 @@ _DELIBERATE = frozenset({"round", "floor", "ceil", "trunc", "floordiv", "sign"})
 @RULE.on(Backward)
 def check(event: Backward, review: Review) -> Iterator[Report]:
     casts = [cast for cast, backward in review.memo(severing_casts).items() if backward is event]
-    for origin in casts or (starving_cut(event, review) or ())[:1]:
+    if not casts and review.memo(has_casts) and (starved := starving_cut(event, review)):
+        casts = [starved[0]]
+    for origin in casts:
         source = cast_source(origin)
         if source is not None:
             yield Report(

@@ -42,7 +42,7 @@ from tensorlint.rules._fixes.remedies import assign_result
 from tensorlint.rules._queries.lineage import ancestors
 from tensorlint.rules._queries.nesting import code_around
 from tensorlint.rules._queries.trails import spelling
-from tensorlint.rules._queries.training import MODULE_CALL
+from tensorlint.rules._queries.training import MODULE_CALL, draws_batches
 
 RULE = Rule("TNS206", "discarded-result", fixable=True)
 
@@ -171,11 +171,11 @@ def _is_named_as_tensor(operand: ir.Expr, dropped: Applied) -> bool:
 def _is_part_of_batch(operand: ir.Expr, dropped: Applied, review: Review) -> bool:
     """`for x, y in loader: x.to(device)`."""
     name = dotted_name(operand)
-    for loop in (run.site.node for run in dropped.context.loops[-1:]):
-        if isinstance(loop, ir.For) and conventions.LOADER.fits_any(names_in(loop.iterable)):
+    for run in filter(draws_batches, dropped.context.loops[-1:]):
+        if isinstance(loop := run.site.node, ir.For):
             batch = loop.target
             if "enumerate" in names_in(loop.iterable) and isinstance(batch, ir.Display):
-                batch = batch.items[-1]
+                batch = batch.items[-1] if batch.items else batch
             if isinstance(batch, ir.Display) and name and name in map(dotted_name, batch.items):
                 return not _may_be_batch(operand, dropped, review)
     return False

@@ -30,7 +30,6 @@ from tensorlint.facts.dtypes import BOOL
 from tensorlint.facts.lineage import Origin
 from tensorlint.facts.tensor import Kind, Tensor
 from tensorlint.facts.values import Seq, Value
-from tensorlint.mentions import last_name
 from tensorlint.rules._core.report import Report
 from tensorlint.rules._core.review import Review
 from tensorlint.rules._core.rule import Rule
@@ -69,8 +68,7 @@ def check(event: Applied, review: Review) -> Iterator[Report]:
 
 def _is_computed(made: Origin) -> bool:
     """`average.mul(0.9).add_(x)` lacks an underscore. A test may only want to see it run."""
-    method = last_name(getattr(made.site.node, "func", None))
-    return method in _COMPUTING and not conventions.is_test_file(made.site.source.path)
+    return made.op in _COMPUTING and not conventions.is_test_file(made.site.source.path)
 
 
 def _statements(review: Review) -> set[ir.Node]:
